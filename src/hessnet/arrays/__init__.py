@@ -1,0 +1,1 @@
+"""Arrays, threads and blocks of rows. Knows nothing of networks."""

@@ -1,0 +1,82 @@
+"""The array namespace that the maths is written against, and a few primitives on it."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, is_torch_array
+
+Array: TypeAlias = Any
+"""An array of NumPy, or of another library that `array-api-compat` knows."""
+
+
+def namespace(array: Array) -> Any:
+    # NumPy is its own namespace; the look-up would cost as much as a small layer.
+    return np if type(array) is np.ndarray else array_namespace(array)
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """`values` as a float64 or float32 array, copied only if it has to be."""
+    if type(values) is np.ndarray and values.dtype.char in "df":
+        return values
+    if is_torch_array(values):
+        return values.detach() if values.is_floating_point() else values.double()
+    array = np.asarray(values)
+    if array.dtype.kind in "biufO":
+        try:
+            return array if array.dtype.char in "df" else array.astype(np.float64)
+        except (TypeError, ValueError):
+            pass
+    raise TypeError(f"{name} must hold real numbers only; it holds {array.dtype}")
+
+
+def require_shape(array: Array, shape: tuple[int | str, ...], name: str) -> None:
+    """Refuse any other shape. A letter in `shape` stands for any length."""
+    found = tuple(array.shape)
+    if found != shape and (
+        len(found) != len(shape)
+        or any(f != s and not isinstance(s, str) for f, s in zip(found, shape, strict=True))
+    ):
+        wanted = str(shape).replace("'", "")
+        raise ValueError(f"{name} has shape {found}, but shape {wanted} is needed")
+
+
+def require_finite(array: Array, name: str) -> None:
+    xp = namespace(array)
+    # The extremes show any NaN or infinity, without a mask as large as the data.
+    if 0 not in array.shape and not (xp.isfinite(xp.min(array)) and xp.isfinite(xp.max(array))):
+        place = [int(axis[0]) for axis in xp.nonzero(~xp.isfinite(array))]
+        raise ValueError(f"{name}{place} is {array[tuple(place)]}; every value must be finite")
+
+
+def empty(shape: tuple[int, ...], like: Array) -> Array:
+    if type(like) is np.ndarray:
+        return np.empty(shape, like.dtype)
+    return namespace(like).empty(shape, dtype=like.dtype, device=like.device)
+
+
+def zeros(shape: tuple[int, ...], like: Array) -> Array:
+    return namespace(like).zeros(shape, dtype=like.dtype, device=like.device)
+
+
+def identity(size: int, like: Array) -> Array:
+    return namespace(like).eye(size, dtype=like.dtype, device=like.device)
+
+
+def cast(array: Array, like: Array) -> Array:
+    """`array` in the library, precision and device of `like`."""
+    if array.dtype is like.dtype:
+        return array
+    return namespace(like).asarray(array, dtype=like.dtype, device=like.device)
+
+
+def take(array: Array, index: np.ndarray, axis: int) -> Array:
+    """The entries along `axis` at `index`, which the caller knows to be in range."""
+    if type(array) is np.ndarray:
+        return array.take(index, axis, mode="wrap")  # twice as fast as the checked mode
+    xp = namespace(array)
+    return xp.take(array, xp.asarray(index, device=array.device), axis=axis)
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right`. NumPy multiplies a column by a row several times faster by broadcasting."""
+    return left * right if left.shape[-1] == 1 else left @ right

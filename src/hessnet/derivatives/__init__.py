@@ -1,0 +1,1 @@
+"""Backpropagation, Jacobians, the R-operator and curvature. Knows nothing of training."""

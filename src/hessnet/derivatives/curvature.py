@@ -1,0 +1,201 @@
+"""One interface for the exact Hessian and the Gauss-Newton matrix."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from hessnet.arrays.memory import fits_in_memory, require_memory
+from hessnet.arrays.namespace import Array, as_floats, cast, identity, namespace, require_shape
+from hessnet.arrays.rows import BLOCK_BYTES, Block, Cost, Parts, Rows
+from hessnet.derivatives import dense, solvers, spectrum
+from hessnet.derivatives.diagonal import diagonal_terms
+from hessnet.derivatives.products import product_terms
+from hessnet.derivatives.record import CurvatureRecord, Record
+from hessnet.network.architecture import Architecture
+from hessnet.network.layout import Layer
+
+RECORD_BYTES = 256 << 20
+"""The most that a curvature keeps of its record, to speed up repeated products."""
+
+DIRECT_WEIGHTS = 5000
+"""Up to this many weights, `solve` factorises the dense matrix."""
+
+_MATRIX_FREE = "Products (H @ v), solve, eigenvalues and diagonal work without the dense matrix."
+
+
+class Curvature(LinearOperator):
+    """A symmetric W × W matrix of second derivatives, summed over rows and computed on demand.
+
+    Made by `Loss.hessian` and `Loss.gauss_newton`. It keeps its own copy of the weights.
+    """
+
+    def __init__(self, network: Architecture, rows: Rows, w: Any, *, exact: bool) -> None:
+        self.network, self.rows, self.exact = network, rows, exact
+        self._matrices = network.matrices(w, rows.columns[0])
+        self._like = self._matrices[1]
+        self.shape = (network.n_weights, network.n_weights)
+        self.dtype = np.dtype(np.float64 if self._like.itemsize == 8 else np.float32)
+        self._records: dict[int, CurvatureRecord] | None = None
+        self._direct: tuple[float, Callable[[np.ndarray], np.ndarray]] | None = None
+
+    def dense(self) -> Array:
+        """The whole matrix. One that cannot fit in memory raises MemoryError at once."""
+        network, rows = self.network, self.rows.count
+        pairs = dense.all_pairs(network)
+        if self.exact:  # products win only where a mask has removed most of the weights
+            other_cost = rows * network.n_weights * network.cost(passes=10).products
+        else:
+            other_cost = dense.cost_by_outer_products(network, rows)
+        if dense.cost_by_pairs(pairs, rows) < other_cost:
+            self._require_memory(network.layout.full_size, network.layout.full_size)
+            return dense.by_pairs(network, pairs, self.sum_records)
+        self._require_memory(*self.shape)
+        if not self.exact:
+            return dense.by_outer_products(network, self.sum_records)
+        columns = self @ identity(network.n_weights, self._like)
+        return (columns + columns.T) / 2
+
+    def block(self, first: int, second: int) -> Array:
+        """The rows of layer `first`'s weights and the columns of layer `second`'s, from 1."""
+        low, high = sorted(map(self._layer, (first, second)), key=lambda layer: layer.number)
+        self._require_memory(low.size, high.size)
+        block = dense.pair_block(self.network, low, high, self.sum_records)
+        return block if first <= second else block.T
+
+    def diagonal(self) -> Array:
+        """The exact diagonal, without the rest of the matrix."""
+        cost = self.network.cost(passes=2 + self.network.sizes[-1])
+        if self.exact and len(self.network.sizes) > 4:
+            cost = self.network.cost(passes=2 + max(self.network.sizes[1:]))._replace(least_rows=48)
+        return self.network.layout.vector(self.sum_records(diagonal_terms, cost))
+
+    def trace(self) -> float:
+        return float(self.diagonal().sum())
+
+    def solve(self, b: Any, damping: float = 0.0) -> Array:
+        """x with (H + damping · I) x = b, for a vector or the columns of a matrix.
+
+        Direct up to 5,000 weights and by MINRES beyond; both allow an indefinite matrix.
+        A singular one raises `numpy.linalg.LinAlgError`.
+        """
+        b = np.asarray(self._checked_vectors(b, "b"), dtype=self.dtype)
+        if not (np.isfinite(b).all() and np.isfinite(damping)):
+            raise ValueError("b and damping must be finite")
+        if not self._dense_fits():
+            return solvers.solve_iteratively(self, b, damping)
+        if self._direct is None or self._direct[0] != damping:
+            self._direct = damping, solvers.factorised(np.asarray(self), damping)
+        return self._direct[1](b)
+
+    def eigenvalues(self, k: int, which: Literal["largest", "smallest"] = "largest") -> np.ndarray:
+        """The k eigenvalues at one end of the spectrum, by signed value, the asked end first."""
+        return self.eigenpairs(k, which)[0]
+
+    def eigenpairs(
+        self, k: int, which: Literal["largest", "smallest"] = "largest"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`eigenvalues`, and their eigenvectors as the columns of a (W, k) matrix."""
+        W = self.shape[0]
+        if which not in ("largest", "smallest"):
+            raise ValueError(f"which must be 'largest' or 'smallest', not {which!r}")
+        if not isinstance(k, Integral) or not 1 <= k <= W:
+            raise ValueError(f"k must be a whole number from 1 to {W}, not {k!r}")
+        # Lanczos is quick at the top. At the bottom, eigenvalues crowd around zero.
+        crowded = which == "smallest" and self._dense_fits()
+        if crowded or W <= max(400, 40 * k) and self._dense_fits() or 2 * k >= W:
+            return spectrum.dense_eigenpairs(np.asarray(self), k, which)
+        return spectrum.lanczos_eigenpairs(self, k, which)
+
+    def spectral_density(
+        self, *, steps: int = 64, probes: int = 16, seed: int = 0
+    ) -> spectrum.SpectralDensity:
+        """An estimate of how all W eigenvalues are spread, from `steps` × `probes` products."""
+        return spectrum.spectral_density(self, steps, probes, np.random.default_rng(seed))
+
+    def sum_records(self, term: Callable[[CurvatureRecord], Parts], cost: Cost) -> dict[Any, Array]:
+        """The parts of `term`, summed over the record of each block of rows."""
+        return self.rows.sum(lambda block: term(self._record(block)), cost)
+
+    def __matmul__(self, other: Any) -> Any:
+        if isinstance(other, LinearOperator):
+            return super().__matmul__(other)
+        return self._matmat(self._checked_vectors(other, "the vector"))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.dense(), dtype=dtype)
+
+    def __repr__(self) -> str:
+        kind = "Hessian" if self.exact else "Gauss-Newton matrix"
+        return f"<{self.shape[0]} × {self.shape[0]} {kind} over {self.rows.count} rows>"
+
+    def _matmat(self, vectors: Any) -> Array:
+        layout, cost = self.network.layout, self.network.cost(passes=4)
+        directions = cast(vectors, self._like).T if vectors.ndim == 2 else cast(vectors, self._like)
+        record_of = self._keeping_records(cost)
+        if vectors.ndim == 1:
+            matrices = layout.matrices(directions)
+            return layout.vector(
+                self.rows.sum(lambda block: product_terms(record_of(block), matrices).items(), cost)
+            )
+        # Few rows leave room in the cache for many vectors at once.
+        size = max(1, BLOCK_BYTES // (self.dtype.itemsize * cost.values * (self.rows.count or 1)))
+        starts = range(0, len(directions) or 1, size)
+        stacks = [layout.matrices(directions[start : start + size]) for start in starts]
+
+        def terms(block: Block) -> Parts:
+            record = record_of(block)
+            return ((i, layout.vector(product_terms(record, s))) for i, s in enumerate(stacks))
+
+        return namespace(directions).concat(list(self.rows.sum(terms, cost).values())).T
+
+    def _matvec(self, vector: Any) -> Array:
+        return self._matmat(np.asarray(vector).reshape(-1))
+
+    def _adjoint(self) -> "Curvature":
+        return self
+
+    _transpose = _adjoint
+
+    def _record(self, block: Block) -> CurvatureRecord:
+        return CurvatureRecord(Record(self.network, self._matrices, block), exact=self.exact)
+
+    def _keeping_records(self, cost: Cost) -> Callable[[Block], CurvatureRecord]:
+        """A first product may be the only one, so records are kept from the second on."""
+        if self._records is None:
+            self._records = {}
+            return self._record
+        kept, rows_kept = self._records, RECORD_BYTES // (cost.values * self.dtype.itemsize)
+
+        def record_of(block: Block) -> CurvatureRecord:
+            record = kept.get(block.start) or self._record(block)
+            if block.start + len(block.columns[0]) <= rows_kept:
+                kept[block.start] = record
+            return record
+
+        return record_of
+
+    def _checked_vectors(self, vectors: Any, name: str) -> Array:
+        vectors = as_floats(vectors, name)
+        W = self.shape[0]
+        require_shape(vectors, (W, "k") if vectors.ndim > 1 else (W,), name)
+        return vectors
+
+    def _layer(self, number: int) -> Layer:
+        layers = self.network.layout.layers
+        if not isinstance(number, Integral) or not 1 <= number < len(layers):
+            raise ValueError(f"layers with weights are numbered 1 to {len(layers) - 1}, not {number}")
+        return layers[number]
+
+    def _dense_bytes(self, height: int, width: int) -> int:
+        return 2 * height * width * self.dtype.itemsize  # the matrix, and the sums that it is from
+
+    def _dense_fits(self) -> bool:
+        return self.shape[0] <= DIRECT_WEIGHTS and fits_in_memory(self._dense_bytes(*self.shape))
+
+    def _require_memory(self, height: int, width: int) -> None:
+        size = height * width * self.dtype.itemsize / 1e9
+        what = f"Building a dense {height:,} × {width:,} matrix of {size:,.1f} GB"
+        require_memory(self._dense_bytes(height, width), what, _MATRIX_FREE)

@@ -1,0 +1,111 @@
+"""Eigenvalues of a symmetric operator: those at the ends, and the density of them all."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh, eigh_tridiagonal
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
+
+Eigenpairs = tuple[np.ndarray, np.ndarray]
+
+
+def dense_eigenpairs(matrix: np.ndarray, k: int, which: str) -> Eigenpairs:
+    W = len(matrix)
+    if which == "smallest":
+        return eigh(matrix, subset_by_index=(0, k - 1), overwrite_a=True)
+    values, vectors = eigh(matrix, subset_by_index=(W - k, W - 1), overwrite_a=True)
+    return values[::-1], vectors[:, ::-1]
+
+
+def lanczos_eigenpairs(operator: LinearOperator, k: int, which: str) -> Eigenpairs:
+    sign = 1 if which == "largest" else -1
+    W, rng = operator.shape[0], np.random.default_rng(0)
+    # ARPACK's tolerance is relative to the eigenvalue, so one near zero would never converge.
+    shift = 2 * np.abs(_quadrature(operator, 16, 1, rng)[0]).max()
+    if shift == 0:
+        return np.zeros(k, operator.dtype), np.eye(W, k, dtype=operator.dtype)
+    tolerance = np.finfo(operator.dtype).eps ** (0.65 if which == "largest" else 0.4)
+
+    def top_beside(found: np.ndarray, count: int) -> Eigenpairs:
+        def times(v: np.ndarray) -> np.ndarray:
+            v = v - found @ (found.T @ v)
+            v = sign * (operator @ v) + shift * v
+            return v - found @ (found.T @ v)
+
+        shifted = LinearOperator((W, W), times, dtype=np.float64)
+        basis = min(W, 2 * count + 30)
+        try:
+            return eigsh(
+                shifted, count, which="LA", v0=rng.normal(size=W), ncv=basis, tol=tolerance,
+                maxiter=300,
+            )  # fmt: skip
+        except ArpackNoConvergence:
+            raise np.linalg.LinAlgError(
+                f"the {which} eigenvalues lie too close together for Lanczos to part them; "
+                "spectral_density shows such a cluster"
+            ) from None
+
+    values, vectors = top_beside(np.empty((W, 0)), k)
+    # Lanczos can miss copies of a repeated eigenvalue, which networks with several outputs have.
+    for _ in range(k - 1):
+        (value,), vector = top_beside(vectors, 1)
+        weakest = values.argmin()
+        if value <= values[weakest] * (1 + tolerance):
+            break
+        values[weakest], vectors[:, weakest] = value, vector[:, 0]
+    order = np.argsort(-values)
+    values = sign * (values[order] - shift)
+    return values.astype(operator.dtype), vectors[:, order].astype(operator.dtype)
+
+
+@dataclass(frozen=True)
+class SpectralDensity:
+    """Sorted `nodes` with `weights` that sum to 1.
+
+    Σ weights · f(nodes) estimates the mean of f over the eigenvalues.
+    """
+
+    nodes: np.ndarray
+    weights: np.ndarray
+
+    def __call__(self, points: Any, *, width: float | None = None) -> np.ndarray:
+        """The density at `points`, smoothed by a Gaussian: by default 1% of the range wide."""
+        width = width or float(np.ptp(self.nodes)) / 100 or 1.0
+        distances = (np.asarray(points, dtype=float)[..., None] - self.nodes) / width
+        return np.exp(-0.5 * distances**2) @ self.weights / (width * np.sqrt(2 * np.pi))
+
+
+def spectral_density(
+    operator: LinearOperator, steps: int, probes: int, rng: np.random.Generator
+) -> SpectralDensity:
+    if steps < 1 or probes < 1:
+        raise ValueError(f"steps and probes must be at least 1, not {steps} and {probes}")
+    nodes, weights = _quadrature(operator, steps, probes, rng)
+    order = np.argsort(nodes)
+    return SpectralDensity(nodes[order], weights[order])
+
+
+def _quadrature(
+    operator: LinearOperator, steps: int, probes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stochastic Lanczos quadrature, with all the probes in one block of products.
+
+    Lost orthogonality splits a node into copies that share its weight, so no basis is kept.
+    """
+    W = operator.shape[0]
+    v = rng.choice([-1.0, 1.0], (W, probes)) / np.sqrt(W)
+    before, beta = np.zeros_like(v), np.zeros(probes)
+    alphas, betas = [], []
+    for _ in range(min(steps, W)):
+        u = operator @ v - beta * before
+        alphas.append(np.vecdot(u, v, axis=0))
+        u -= alphas[-1] * v
+        betas.append(beta := np.linalg.norm(u, axis=0))
+        before, v = v, u / np.where(beta > 0, beta, 1)
+    solved = [
+        eigh_tridiagonal(alpha, beta[:-1], lapack_driver="stev")
+        for alpha, beta in zip(np.transpose(alphas), np.transpose(betas), strict=True)
+    ]
+    nodes = np.concatenate([values for values, _ in solved])
+    return nodes, np.concatenate([vectors[0] ** 2 for _, vectors in solved]) / probes

@@ -1,0 +1,1 @@
+"""The layout of weights, activations, outputs and the forward pass."""

@@ -1,0 +1,165 @@
+"""A feed-forward graph: what it is made of, how its weights are packed, what it predicts."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from hessnet.arrays.namespace import Array, as_floats, cast, namespace, require_shape
+from hessnet.arrays.rows import Block, Cost, Rows
+from hessnet.network.activations import ActivationChoice, activations_for
+from hessnet.network.forward import Forward
+from hessnet.network.layout import Layout
+from hessnet.network.outputs import Output, output_named
+
+
+class Architecture:
+    """The part of `Network` that needs no derivative."""
+
+    sizes: tuple[int, ...]
+    activation: tuple[ActivationChoice, ...]
+    output: str
+    skips: tuple[tuple[int, int], ...]
+    mask: np.ndarray | None
+    n_weights: int
+    layout: Layout
+    output_function: Output
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        *,
+        activation: ActivationChoice | Sequence[ActivationChoice] = "tanh",
+        output: str = "linear",
+        skips: Iterable[Sequence[int]] = (),
+        mask: Any = None,
+    ) -> None:
+        sizes = _checked_sizes(sizes)
+        pairs = _checked_skips(skips, last=len(sizes) - 1)
+        activations = activations_for(activation, len(sizes) - 2)
+        if output == "softmax" and sizes[-1] < 2:
+            raise ValueError("a softmax needs two or more outputs; with one, use 'sigmoid'")
+        layout = Layout(sizes, activations, pairs, mask)
+        vars(self).update(
+            sizes=sizes,
+            activation=tuple(each.choice for each in activations),
+            output=output,
+            skips=pairs,
+            mask=layout.mask,
+            n_weights=layout.size,
+            layout=layout,
+            output_function=output_named(output),
+        )
+
+    def pack(self, layers: Sequence[tuple[Any, Any]]) -> Array:
+        """One flat vector from a (matrix, biases) pair per layer; a matrix is (units, inputs).
+
+        Entries for connections that the mask removes are dropped.
+        """
+        if len(layers) != len(self.layout.weighted):
+            raise ValueError(
+                f"{len(layers)} (matrix, biases) pairs were given "
+                f"for {len(self.layout.weighted)} layers"
+            )
+        matrices = [None]
+        for layer, (matrix, biases) in zip(self.layout.weighted, layers, strict=True):
+            matrix, biases = as_floats(matrix, "a matrix"), as_floats(biases, "biases")
+            require_shape(matrix, (layer.units, layer.width - 1), f"layer {layer.number}'s matrix")
+            require_shape(biases, (layer.units,), f"layer {layer.number}'s bias vector")
+            matrices.append(namespace(matrix).concat([matrix, biases[:, None]], axis=1))
+        return self.layout.vector(matrices)
+
+    def unpack(self, w: Any) -> list[tuple[Array, Array]]:
+        """A new (matrix, biases) pair per layer, with zeros for absent connections."""
+        matrices = self.layout.matrices(self.checked_weights(w))
+        return [(matrix[:, :-1], matrix[:, -1]) for matrix in matrices[1:]]
+
+    def init(self, seed: int | np.random.Generator | None = 0) -> np.ndarray:
+        """Random weights of variance 1 / fan-in: for standardised inputs, no unit saturates."""
+        present = self.layout.matrices(np.ones(self.n_weights))[1:]
+        scales = [m / np.sqrt(np.maximum(m.sum(1, keepdims=True), 1)) for m in present]
+        draws = np.random.default_rng(seed).standard_normal(self.n_weights)
+        return draws * self.layout.vector([None, *scales])
+
+    def predict(self, w: Any, X: Any) -> Array:
+        """The outputs after the output function, shaped (N, K)."""
+        X = self.checked_inputs(X)
+        matrices = self.matrices(w, X)
+
+        def outputs(block: Block) -> Array:
+            forward = Forward(self.layout, matrices, block.columns[0])
+            return self.output_function.predict(forward.a[-1]).T
+
+        return Rows(X).map(outputs, self.cost(passes=1), self.sizes[-1:], matrices[1])
+
+    def checked_weights(self, w: Any, name: str = "w") -> Array:
+        w = as_floats(w, name)
+        require_shape(w, (self.n_weights,), name)
+        return w
+
+    def checked_inputs(self, X: Any) -> Array:
+        X = as_floats(X, "X")
+        if X.ndim != 2 or X.shape[1] != self.sizes[0]:
+            require_shape(X, ("N", self.sizes[0]), "X")
+        return X
+
+    def matrices(self, w: Any, X: Array) -> list[Array]:
+        """The augmented matrices: in float32 if both `w` and `X` are, else in float64."""
+        w = self.checked_weights(w)
+        return self.layout.matrices(cast(w, X) if w.itemsize <= X.itemsize else w)
+
+    def cost(self, passes: int) -> Cost:
+        """Per row, of so many passes forward or backward."""
+        return Cost(2 * passes * self.layout.units, passes * self.layout.full_size)
+
+    def settings(self) -> dict[str, Any]:
+        """The keyword arguments that, with `sizes`, build this network again."""
+        return {name: getattr(self, name) for name in ("activation", "output", "skips", "mask")}
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.sizes, self.activation, self.output, self.skips, self.layout.kept.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Architecture) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self.settings()), (self.sizes,)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} is immutable; build a new one")
+
+    def __repr__(self) -> str:
+        names = [layer.activation.name for layer in self.layout.layers[1:-1]]
+        parts = [str(list(self.sizes))]
+        if names:
+            parts.append(f"activation={names[0] if len(set(names)) == 1 else names!r}")
+        parts.append(f"output={self.output!r}")
+        if self.skips:
+            parts.append(f"skips={list(self.skips)}")
+        if self.mask is not None:
+            parts.append(f"mask=<{self.n_weights} of {len(self.mask)}>")
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def _checked_sizes(sizes: Any) -> tuple[int, ...]:
+    listed = list(sizes) if isinstance(sizes, Iterable) else []
+    if len(listed) < 2 or not all(isinstance(n, Integral) and int(n) > 0 for n in listed):
+        raise ValueError(
+            f"sizes must be positive whole numbers: inputs, any hidden layers, outputs; not {sizes}"
+        )
+    return tuple(map(int, listed))
+
+
+def _checked_skips(skips: Iterable[Any], last: int) -> tuple[tuple[int, int], ...]:
+    allowed = {(source, to): (source, to) for to in range(last + 1) for source in range(to)}
+    pairs = set()
+    for skip in skips:
+        if not isinstance(skip, Iterable) or (pair := allowed.get(tuple(skip))) is None:
+            raise ValueError(f"a skip is a pair with 0 <= from < to <= {last}, not {skip}")
+        pairs.add(pair)
+    return tuple(sorted((source, to) for source, to in pairs if to > source + 1))
