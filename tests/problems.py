@@ -69,12 +69,12 @@ class Problem:
         return anp.sum(self.row_errors(self.logits(w, self.X)))
 
 
-def random_problem(seed, rows=7):
+def random_problem(seed, rows=7, custom=True):
     rng = np.random.default_rng(seed)
     output = ["linear", "sigmoid", "softmax"][seed % 3]
     hidden = [0, 1, 2, 2, 3, 3, 4][seed % 7]
     sizes = [*rng.integers(1, 5, hidden + 1), rng.integers(1 + (output == "softmax"), 4)]
-    choices = list(REFERENCE_ACTIVATIONS)
+    choices = [choice for choice in REFERENCE_ACTIVATIONS if custom or choice is not SINE]
     options = {
         "activation": [choices[i] for i in rng.integers(len(choices), size=hidden)],
         "output": output,

@@ -11,7 +11,10 @@ Array: TypeAlias = Any
 
 def namespace(array: Array) -> Any:
     # NumPy is its own namespace; the look-up would cost as much as a small layer.
-    return np if type(array) is np.ndarray else array_namespace(array)
+    if type(array) is np.ndarray:
+        return np
+    own = getattr(array, "__array_namespace__", None)
+    return own() if own else array_namespace(array)
 
 
 def as_floats(values: Any, name: str) -> Array:

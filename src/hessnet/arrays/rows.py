@@ -42,11 +42,12 @@ class Block(NamedTuple):
 
 
 class Rows:
-    """Arrays that share their first axis. A column may be None."""
+    """Arrays of two or more axes that share their first. A column may be None."""
 
     def __init__(self, *columns: Array) -> None:
         self.columns = columns
         self.count: int = columns[0].shape[0]
+        self.widths = tuple([c if c is None else c.shape[1] for c in columns])
 
     def sum(self, term: Callable[[Block], Parts], cost: Cost) -> dict[Any, Array]:
         """Each named part of `term`, summed over the blocks.

@@ -56,17 +56,11 @@ class Backward:
         layout, inputs = self.forward.layout, self.forward.inputs[1:]
         xp = namespace(inputs[0])
         deltas = [self.delta[layer.number] for layer in layout.weighted]
-        deltas[-1] = deltas[-1] * inputs[0][-1]  # a seed that all rows share, spread over them
+        deltas[-1] = deltas[-1] * self.forward.ones  # a seed that all rows share, spread over them
         result = take(xp.concat(deltas, axis=-2), layout.unit_of, -2)
         result *= take(xp.concat(inputs), layout.input_of, 0)
         return result
 
 
-def plus(fresh: Array, other: Array | None) -> Array:
-    """`fresh + other`, in the memory of `fresh` where the shapes allow."""
-    if other is None:
-        return fresh
-    if fresh.shape != other.shape:
-        return fresh + other
-    fresh += other
-    return fresh
+def plus(term: Array, other: Array | None) -> Array:
+    return term if other is None else term + other

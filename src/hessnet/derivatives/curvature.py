@@ -8,21 +8,19 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from hessnet.arrays.memory import fits_in_memory, require_memory
-from hessnet.arrays.namespace import Array, as_floats, cast, identity, namespace, require_shape
-from hessnet.arrays.rows import BLOCK_BYTES, Block, Cost, Parts, Rows
+from hessnet.arrays.namespace import Array, as_floats, cast, identity, require_shape
+from hessnet.arrays.rows import Cost, Parts, Rows
 from hessnet.derivatives import dense, solvers, spectrum
 from hessnet.derivatives.diagonal import diagonal_terms
-from hessnet.derivatives.products import product_terms
-from hessnet.derivatives.record import CurvatureRecord, Record
+from hessnet.derivatives.products import Products
+from hessnet.derivatives.record import CurvatureRecord
 from hessnet.network.architecture import Architecture
 from hessnet.network.layout import Layer
-
-RECORD_BYTES = 256 << 20
-"""The most that a curvature keeps of its record, to speed up repeated products."""
 
 DIRECT_WEIGHTS = 5000
 """Up to this many weights, `solve` factorises the dense matrix."""
 
+_DTYPES = {8: np.dtype(np.float64), 4: np.dtype(np.float32)}
 _MATRIX_FREE = "Products (H @ v), solve, eigenvalues and diagonal work without the dense matrix."
 
 
@@ -34,11 +32,11 @@ class Curvature(LinearOperator):
 
     def __init__(self, network: Architecture, rows: Rows, w: Any, *, exact: bool) -> None:
         self.network, self.rows, self.exact = network, rows, exact
-        self._matrices = network.matrices(w, rows.columns[0])
-        self._like = self._matrices[1]
+        self._weights = network.augmented(w, rows.columns[0])
         self.shape = (network.n_weights, network.n_weights)
-        self.dtype = np.dtype(np.float64 if self._like.itemsize == 8 else np.float32)
-        self._records: dict[int, CurvatureRecord] | None = None
+        self.dtype = _DTYPES[self._weights.itemsize]
+        self._times = Products(network, rows, self._weights, exact=exact)
+        self.record = self._times.record
         self._direct: tuple[float, Callable[[np.ndarray], np.ndarray]] | None = None
 
     def dense(self) -> Array:
@@ -46,7 +44,7 @@ class Curvature(LinearOperator):
         network, rows = self.network, self.rows.count
         pairs = dense.all_pairs(network)
         if self.exact:  # products win only where a mask has removed most of the weights
-            other_cost = rows * network.n_weights * network.cost(passes=10).products
+            other_cost = rows * network.n_weights * network.cost(sweeps=10).products
         else:
             other_cost = dense.cost_by_outer_products(network, rows)
         if dense.cost_by_pairs(pairs, rows) < other_cost:
@@ -55,7 +53,7 @@ class Curvature(LinearOperator):
         self._require_memory(*self.shape)
         if not self.exact:
             return dense.by_outer_products(network, self.sum_records)
-        columns = self @ identity(network.n_weights, self._like)
+        columns = self @ identity(network.n_weights, self._weights)
         return (columns + columns.T) / 2
 
     def block(self, first: int, second: int) -> Array:
@@ -67,9 +65,9 @@ class Curvature(LinearOperator):
 
     def diagonal(self) -> Array:
         """The exact diagonal, without the rest of the matrix."""
-        cost = self.network.cost(passes=2 + self.network.sizes[-1])
+        cost = self.network.cost(sweeps=2 + self.network.sizes[-1])
         if self.exact and len(self.network.sizes) > 4:
-            cost = self.network.cost(passes=2 + max(self.network.sizes[1:]))._replace(least_rows=48)
+            cost = self.network.cost(sweeps=2 + max(self.network.sizes[1:]))._replace(least_rows=48)
         return self.network.layout.vector(self.sum_records(diagonal_terms, cost))
 
     def trace(self) -> float:
@@ -117,7 +115,7 @@ class Curvature(LinearOperator):
 
     def sum_records(self, term: Callable[[CurvatureRecord], Parts], cost: Cost) -> dict[Any, Array]:
         """The parts of `term`, summed over the record of each block of rows."""
-        return self.rows.sum(lambda block: term(self._record(block)), cost)
+        return self.rows.sum(lambda block: term(self.record(block)), cost)
 
     def __matmul__(self, other: Any) -> Any:
         if isinstance(other, LinearOperator):
@@ -132,24 +130,7 @@ class Curvature(LinearOperator):
         return f"<{self.shape[0]} × {self.shape[0]} {kind} over {self.rows.count} rows>"
 
     def _matmat(self, vectors: Any) -> Array:
-        layout, cost = self.network.layout, self.network.cost(passes=4)
-        directions = cast(vectors, self._like).T if vectors.ndim == 2 else cast(vectors, self._like)
-        record_of = self._keeping_records(cost)
-        if vectors.ndim == 1:
-            matrices = layout.matrices(directions)
-            return layout.vector(
-                self.rows.sum(lambda block: product_terms(record_of(block), matrices).items(), cost)
-            )
-        # Few rows leave room in the cache for many vectors at once.
-        size = max(1, BLOCK_BYTES // (self.dtype.itemsize * cost.values * (self.rows.count or 1)))
-        starts = range(0, len(directions) or 1, size)
-        stacks = [layout.matrices(directions[start : start + size]) for start in starts]
-
-        def terms(block: Block) -> Parts:
-            record = record_of(block)
-            return ((i, layout.vector(product_terms(record, s))) for i, s in enumerate(stacks))
-
-        return namespace(directions).concat(list(self.rows.sum(terms, cost).values())).T
+        return self._times(cast(vectors, self._weights))
 
     def _matvec(self, vector: Any) -> Array:
         return self._matmat(np.asarray(vector).reshape(-1))
@@ -158,24 +139,6 @@ class Curvature(LinearOperator):
         return self
 
     _transpose = _adjoint
-
-    def _record(self, block: Block) -> CurvatureRecord:
-        return CurvatureRecord(Record(self.network, self._matrices, block), exact=self.exact)
-
-    def _keeping_records(self, cost: Cost) -> Callable[[Block], CurvatureRecord]:
-        """A first product may be the only one, so records are kept from the second on."""
-        if self._records is None:
-            self._records = {}
-            return self._record
-        kept, rows_kept = self._records, RECORD_BYTES // (cost.values * self.dtype.itemsize)
-
-        def record_of(block: Block) -> CurvatureRecord:
-            record = kept.get(block.start) or self._record(block)
-            if block.start + len(block.columns[0]) <= rows_kept:
-                kept[block.start] = record
-            return record
-
-        return record_of
 
     def _checked_vectors(self, vectors: Any, name: str) -> Array:
         vectors = as_floats(vectors, name)

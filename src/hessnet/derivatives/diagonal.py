@@ -61,6 +61,6 @@ def _through_squared_weights(
 
 def _by_weight(record: CurvatureRecord, layer: Layer, by_unit: Array) -> tuple[int, Array]:
     inputs = record.forward.inputs[layer.number]
-    if by_unit.shape[-1] != inputs.shape[-1]:
-        by_unit = by_unit * inputs[-1]
+    if by_unit.shape[-1] != inputs.shape[-1]:  # the same in all rows
+        by_unit = by_unit * record.forward.ones
     return layer.number, by_unit @ (inputs * inputs).T

@@ -85,7 +85,7 @@ class _PairSum:
         if response is None:
             C = record.slope.times(output_basis(record.forward)[units])[:, onward]
             places = entries.flat[entries.diagonal] if self.pair.uncoupled else entries.flat
-            return take(_flat(C), places, 0) * self.low_inputs[-1]
+            return take(_flat(C), places, 0) * record.forward.ones
         C = response.pull(layer, units=onward)
         C *= record.forward.slope(layer)[onward]
         C = take(_flat(C), entries.flat, 0)

@@ -1,6 +1,10 @@
 """The error of a network on a data set, and its derivatives by the weights."""
 
+import copy
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from hessnet.arrays.memory import require_memory
 from hessnet.arrays.namespace import Array, as_floats, namespace, require_finite, require_shape
@@ -8,6 +12,7 @@ from hessnet.arrays.rows import Block, Parts, Rows
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.network import Network
 from hessnet.derivatives.record import Record
+from hessnet.network.passes import Sums
 
 
 class Loss:
@@ -37,21 +42,16 @@ class Loss:
         self.rows = Rows(self.X, self.targets, self.sample_weight)
 
     def value(self, w: Any) -> float:
-        network, matrices = self.network, self.network.matrices(w, self.X)
-
-        def terms(block: Block) -> Parts:
-            return [("E", Record(network, matrices, block).error())]
-
-        return float(self.rows.sum(terms, network.cost(passes=1))["E"])
+        return self._sum(_error, 1, w).error
 
     def gradient(self, w: Any) -> Array:
         """∂E/∂w by backpropagation (5.53, 5.56)."""
-        return self.network.layout.vector(self._first_order(w, with_value=False))
+        return self._sum(_gradient, 3, w).by_weights
 
     def value_and_gradient(self, w: Any) -> tuple[float, Array]:
         """Both from one forward pass."""
-        sums = self._first_order(w, with_value=True)
-        return float(sums["E"]), self.network.layout.vector(sums)
+        gradient, value = self._sum(_error_and_gradient, 3, w)
+        return value, gradient
 
     def row_gradients(self, w: Any) -> Array:
         """The gradient of each row's weighted error, shaped (N, W)."""
@@ -64,7 +64,7 @@ class Loss:
         )
 
         def gradients(block: Block) -> Array:
-            return Record(network, matrices, block).backward().by_weights().T
+            return Record(network, matrices, block.columns).backward().by_weights().T
 
         return self.rows.map(gradients, network.per_weight_cost(1), shape, matrices[1])
 
@@ -76,15 +76,37 @@ class Loss:
         """Σₙ JᵀMJ at `w` (5.84, 5.85), with J = ∂a/∂w of the outputs and M = ∂²E/∂a∂a."""
         return Curvature(self.network, self.rows, w, exact=False)
 
-    def _first_order(self, w: Any, *, with_value: bool) -> dict[Any, Array]:
-        network, matrices = self.network, self.network.matrices(w, self.X)
+    def on_rows(self, rows: Any) -> "Loss":
+        """The loss on some of the rows, chosen as NumPy indexes them."""
+        part = copy.copy(self)
+        part.rows = Rows(*(c if c is None else c[rows] for c in self.rows.columns))
+        part.X, part.targets, part.sample_weight = part.rows.columns
+        return part
 
-        def terms(block: Block) -> Parts:
-            record = Record(network, matrices, block)
-            sums = record.backward().summed_by_weights().items()
-            return [*sums, ("E", record.error())] if with_value else sums
+    def split(self, fraction: float, *, seed: int = 0) -> tuple["Loss", "Loss"]:
+        """The loss on the rest of the rows, and on a random `fraction` of them."""
+        order = np.random.default_rng(seed).permutation(len(self.X))
+        count = round(fraction * len(order))
+        if not 0 < count < len(order):
+            raise ValueError(f"a fraction of {fraction} of {len(order)} rows leaves one side empty")
+        return self.on_rows(np.sort(order[count:])), self.on_rows(np.sort(order[:count]))
 
-        return self.rows.sum(terms, network.cost(passes=3))
+    def _sum(self, function: Callable[..., Parts], sweeps: int, w: Any) -> Sums:
+        network = self.network
+        return network.prepared(function, sweeps).sum(self.rows, [network.augmented(w, self.X)])
+
+
+def _error(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:
+    return [("E", Record(network, matrices, columns).error())]
+
+
+def _gradient(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:
+    return Record(network, matrices, columns).backward().summed_by_weights().items()
+
+
+def _error_and_gradient(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:
+    record = Record(network, matrices, columns)
+    return [("E", record.error()), *record.backward().summed_by_weights().items()]
 
 
 def _checked_weights(sample_weight: Any, network: Network, rows: int) -> Array | None:

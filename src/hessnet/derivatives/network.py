@@ -1,6 +1,6 @@
 """A network with the derivatives of its outputs (5.3.4)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
@@ -40,15 +40,16 @@ class Network(Architecture):
         if mode not in ("auto", "backward", "forward"):
             raise ValueError(f"mode must be 'auto', 'backward' or 'forward', not {mode!r}")
         backward = mode == "backward" or (mode == "auto" and K <= D)
-        term = self._backward_jacobian if backward else self._forward_jacobian
-        return self._by_row(w, X, term, self.cost(passes=1 + (K if backward else D)), (K, D))
+        function, seeds = (_backward_jacobian, K) if backward else (_forward_jacobian, D)
+        X, weights = self._checked_for_rows(w, X, (K, D))
+        return self.prepared(function, 1 + seeds).map(Rows(X), [weights], (K, D))
 
     def weight_jacobian(self, w: Any, X: Any) -> Array:
         """∂y/∂w, shaped (N, K, W)."""
         K = self.sizes[-1]
 
         def term(forward: Forward) -> Array:
-            return _rows_first(self._backward_from(forward, output_basis(forward)).by_weights())
+            return _rows_first(_backward_from(self, forward, output_basis(forward)).by_weights())
 
         return self._by_row(w, X, term, self.per_weight_cost(K), (K, self.n_weights))
 
@@ -62,10 +63,10 @@ class Network(Architecture):
             chosen, inputs = output_basis(forward)[output], self.layout.layers[0]
             tangent = along_units(forward, inputs, _ALL)
             seed = self.output_function.bend(forward.a[-1], chosen, tangent.a[len(forward.a) - 1])
-            hidden_bends = bends(self._backward_from(forward, chosen))
+            hidden_bends = bends(_backward_from(self, forward, chosen))
             return _rows_first(tangent_backward(forward, tangent, seed, hidden_bends).pull(inputs))
 
-        return self._by_row(w, X, term, self.cost(passes=2 + 2 * D), (D, D))
+        return self._by_row(w, X, term, self.cost(sweeps=2 + 2 * D), (D, D))
 
     def vjp(self, w: Any, X: Any, cotangent: Any) -> tuple[Array, Array]:
         """Carry `cotangent`, some ∂E/∂y shaped (N, K), back through the network (5.71).
@@ -81,11 +82,11 @@ class Network(Architecture):
         def terms(block: Block) -> Parts:
             inputs, seed, result = block.columns
             forward = Forward(self.layout, matrices, inputs)
-            backward = self._backward_from(forward, cast(seed.T, result))
+            backward = _backward_from(self, forward, cast(seed.T, result))
             result[...] = backward.pull(self.layout.layers[0]).T
             return backward.summed_by_weights().items()
 
-        sums = Rows(X, cotangent, by_inputs).sum(terms, self.cost(passes=3))
+        sums = Rows(X, cotangent, by_inputs).sum(terms, self.cost(sweeps=3))
         return self.layout.vector(sums), by_inputs
 
     def output_covariance(self, w: Any, X: Any, covariance: Any) -> Array:
@@ -99,43 +100,53 @@ class Network(Architecture):
         matrices = self.matrices(w, X)
 
         def term(block: Block) -> Array:
-            J = self._backward_jacobian(Forward(self.layout, matrices, block.columns[0]))
+            J = _backward_jacobian(self, block.columns, matrices)
             return J @ cast(block.columns[1], J) @ J.mT
 
         rows = Rows(X, namespace(X).broadcast_to(covariance, (N, D, D)))
-        return rows.map(term, self.cost(passes=1 + K), (K, K), matrices[1])
+        return rows.map(term, self.cost(sweeps=1 + K), (K, K), matrices[1])
 
     def per_weight_cost(self, seeds: int) -> Cost:
         """Per row, of a derivative by every weight for each of so many seeds."""
         return Cost((seeds + 1) * self.n_weights, seeds * self.layout.full_size, least_rows=16)
 
-    def _backward_from(self, forward: Forward, by_outputs: Array) -> Backward:
-        """The backward pass for ∂E/∂y, which the output function turns into ∂E/∂a (5.75, 5.76)."""
-        return Backward(forward, self.output_function.slope(forward.a[-1]).times(by_outputs))
-
-    def _backward_jacobian(self, forward: Forward) -> Array:
-        backward = self._backward_from(forward, output_basis(forward))
-        return _rows_first(backward.pull(self.layout.layers[0]))
-
-    def _forward_jacobian(self, forward: Forward) -> Array:
-        moved = along_units(forward, self.layout.layers[0], _ALL).a[len(forward.a) - 1]
-        return _rows_first(self.output_function.slope(forward.a[-1]).times(moved)).mT
+    def _checked_for_rows(self, w: Any, X: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
+        X = self.checked_inputs(X)
+        weights = self.augmented(w, X)
+        require_memory(
+            len(X) * shape[0] * shape[1] * weights.itemsize,
+            "An array of derivatives for all these rows",
+            "Take the rows a part at a time, or use vjp for products with it.",
+        )
+        return X, weights
 
     def _by_row(
         self, w: Any, X: Any, term: Callable[[Forward], Array], cost: Cost, shape: tuple[int, int]
     ) -> Array:
-        X = self.checked_inputs(X)
-        matrices = self.matrices(w, X)
-        require_memory(
-            len(X) * shape[0] * shape[1] * matrices[1].itemsize,
-            "An array of derivatives for all these rows",
-            "Take the rows a part at a time, or use vjp for products with it.",
-        )
+        X, weights = self._checked_for_rows(w, X, shape)
+        matrices = self.layout.split(weights)
 
         def of_block(block: Block) -> Array:
             return term(Forward(self.layout, matrices, block.columns[0]))
 
-        return Rows(X).map(of_block, cost, shape, matrices[1])
+        return Rows(X).map(of_block, cost, shape, weights)
+
+
+def _backward_from(network: Network, forward: Forward, by_outputs: Array) -> Backward:
+    """The backward pass for ∂E/∂y, which the output function turns into ∂E/∂a (5.75, 5.76)."""
+    return Backward(forward, network.output_function.slope(forward.a[-1]).times(by_outputs))
+
+
+def _backward_jacobian(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Array:
+    forward = Forward(network.layout, matrices, columns[0])
+    backward = _backward_from(network, forward, output_basis(forward))
+    return _rows_first(backward.pull(network.layout.layers[0]))
+
+
+def _forward_jacobian(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Array:
+    forward = Forward(network.layout, matrices, columns[0])
+    moved = along_units(forward, network.layout.layers[0], _ALL).a[len(forward.a) - 1]
+    return _rows_first(network.output_function.slope(forward.a[-1]).times(moved)).mT
 
 
 def _rows_first(stack: Array) -> Array:

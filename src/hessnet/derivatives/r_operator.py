@@ -6,7 +6,7 @@ Hessian, or along single units, for dense matrices and forward Jacobians.
 
 from collections.abc import Mapping
 
-from hessnet.arrays.namespace import Array, product
+from hessnet.arrays.namespace import Array, namespace, product, zeros
 from hessnet.derivatives.backward import Backward, plus
 from hessnet.network.forward import Forward
 from hessnet.network.layout import Layer
@@ -29,6 +29,17 @@ class Tangent:
             self.a[n] = total
             if layer.consumers:
                 self.z[n] = total * forward.slope(layer)
+
+    def inputs(self, forward: Forward, layer: Layer) -> Array:
+        """R{} of what a layer's augmented matrix multiplies. Its last source must move."""
+        last = self.z[layer.number - 1]
+
+        def still(units: int) -> Array:
+            return zeros((*last.shape[:-2], units, last.shape[-1]), last)
+
+        sizes = [each.units for each in forward.layout.layers]
+        moved = [self.z[n] if n in self.z else still(sizes[n]) for n, _ in layer.sources]
+        return namespace(last).concat([*moved, still(1)], axis=-2)
 
 
 def along_weights(forward: Forward, directions: list[Array]) -> Tangent:

@@ -1,9 +1,8 @@
 """The forward and backward record of one block of rows, from which every curvature is read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from hessnet.arrays.namespace import Array, cast, identity, namespace
-from hessnet.arrays.rows import Block
+from hessnet.arrays.namespace import Array, cast, identity
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.r_operator import Tangent, bends, tangent_backward
 from hessnet.network.architecture import Architecture
@@ -15,16 +14,17 @@ class Record:
 
     __slots__ = ("forward", "output", "targets", "weights")
 
-    def __init__(self, network: Architecture, matrices: list[Array], block: Block) -> None:
-        X, targets, weights = block.columns
+    def __init__(self, network: Architecture, matrices: list[Array], columns: Sequence[Array]) -> None:
+        X, targets, weights = columns
         self.output = network.output_function
         self.forward = Forward(network.layout, matrices, X)
         self.targets = self.output.block_targets(targets, self.forward.a[-1])
         self.weights = None if weights is None else cast(weights.T, self.targets)
 
     def error(self) -> Array:
+        """Each output's share, summed over the rows."""
         errors = self._weighted(self.output.error(self.forward.a[-1], self.targets))
-        return errors.sum(dtype=namespace(errors).float64)
+        return errors @ self.forward.ones.T
 
     def backward(self) -> Backward:
         delta = self.output.delta(self.forward.a[-1], self.targets)

@@ -20,8 +20,7 @@ class Activation:
     bends = True
     """False where h″ is zero throughout, so that its terms can be skipped."""
 
-    def write(self, a: Array, z: Array) -> None:
-        """Write h(a) into `z`."""
+    def value(self, a: Array) -> Array:
         raise NotImplementedError
 
     def slope(self, a: Array, z: Array) -> Array:
@@ -39,8 +38,8 @@ class Activation:
 class Tanh(Activation):
     name = "tanh"
 
-    def write(self, a: Array, z: Array) -> None:
-        namespace(a).tanh(a, out=z)
+    def value(self, a: Array) -> Array:
+        return namespace(a).tanh(a)
 
     def slope(self, a: Array, z: Array) -> Array:
         return _mend_tails(1 - z * z, a, rate=2)
@@ -52,8 +51,8 @@ class Tanh(Activation):
 class Sigmoid(Activation):
     name = "sigmoid"
 
-    def write(self, a: Array, z: Array) -> None:
-        logistic(a, z)
+    def value(self, a: Array) -> Array:
+        return logistic(a)
 
     def slope(self, a: Array, z: Array) -> Array:
         return _mend_tails((1 - z) * z, a, rate=1)
@@ -65,8 +64,8 @@ class Sigmoid(Activation):
 class Softplus(Activation):
     name = "softplus"
 
-    def write(self, a: Array, z: Array) -> None:
-        softplus(a, z)
+    def value(self, a: Array) -> Array:
+        return softplus(a)
 
     def slope(self, a: Array, z: Array) -> Array:
         return logistic(a)
@@ -81,8 +80,8 @@ class Relu(Activation):
     name = "relu"
     bends = False
 
-    def write(self, a: Array, z: Array) -> None:
-        _positive_part(a, z)
+    def value(self, a: Array) -> Array:
+        return _positive_part(a)
 
     def slope(self, a: Array, z: Array) -> Array:
         return cast(a > 0, a)
@@ -92,11 +91,11 @@ class Identity(Activation):
     name = "identity"
     bends = False
 
-    def write(self, a: Array, z: Array) -> None:
-        z[...] = a
+    def value(self, a: Array) -> Array:
+        return a
 
     def slope(self, a: Array, z: Array) -> Array:
-        return namespace(a).ones_like(a)
+        return 1 + zeros(a.shape, a)
 
 
 @dataclass(frozen=True)
@@ -106,20 +105,20 @@ class Custom(Activation):
     functions: tuple[Function, ...]
     name = "custom"
 
-    def write(self, a: Array, z: Array) -> None:
-        z[...] = self._call(0, a)
+    def value(self, a: Array) -> Array:
+        return self.derivative(0, a)
 
     def slope(self, a: Array, z: Array) -> Array:
-        return self._call(1, a)
+        return self.derivative(1, a)
 
     def bend(self, a: Array, z: Array, slope: Array) -> Array:
-        return self._call(2, a)
+        return self.derivative(2, a)
 
     @property
     def choice(self) -> ActivationChoice:
         return self.functions
 
-    def _call(self, order: int, a: Array) -> Array:
+    def derivative(self, order: int, a: Array) -> Array:
         xp = namespace(a)
         # A copy, since the function may work in place and the record still needs a.
         result = xp.asarray(self.functions[order](1 * a), dtype=a.dtype, device=a.device)
@@ -161,35 +160,25 @@ def _is_triple(choice: Any) -> bool:
     return isinstance(choice, list | tuple) and len(choice) == 3 and all(map(callable, choice))
 
 
-def logistic(a: Array, out: Array = None) -> Array:
-    xp = namespace(a)
-    out = xp.negative(a, out=out)
+def logistic(a: Array) -> Array:
     with np.errstate(over="ignore"):  # 1 / inf is the right limit
-        xp.exp(out, out=out)
-    out += 1
-    return xp.reciprocal(out, out=out)
+        return 1 / (1 + namespace(a).exp(-a))
 
 
-def softplus(a: Array, out: Array = None) -> Array:
+def softplus(a: Array) -> Array:
     xp = namespace(a)
-    tail = xp.abs(a)
-    tail *= -1
-    out = _positive_part(a, out)
-    out += xp.log1p(xp.exp(tail, out=tail), out=tail)
-    return out
+    return _positive_part(a) + xp.log1p(xp.exp(-xp.abs(a)))
 
 
-def _positive_part(a: Array, out: Array) -> Array:
-    # Against a row of zeros NumPy uses its vector instructions; against a scalar it does not.
-    return namespace(a).maximum(a, zeros(a.shape[-1:], a), out=out)
+def _positive_part(a: Array) -> Array:
+    return namespace(a).maximum(a, zeros(a.shape[-1:], a))
 
 
 def _mend_tails(slope: Array, a: Array, rate: int) -> Array:
     """Where the quick slope has cancelled, put rate² e / (1 + e)² with e = exp(−rate |a|)."""
-    floor = 1e-5 if a.itemsize == 8 else 1e-3
     xp = namespace(a)
-    cancelled = slope < floor
-    if xp.count_nonzero(cancelled):
-        e = xp.exp(-rate * xp.abs(a[cancelled]))
-        slope[cancelled] = rate * rate * e / (1 + e) ** 2
-    return slope
+    cancelled = slope < (1e-5 if a.itemsize == 8 else 1e-3)
+    if not xp.any(cancelled):
+        return slope
+    e = xp.exp(-rate * xp.abs(a))
+    return xp.where(cancelled, rate * rate * e / ((1 + e) * (1 + e)), slope)

@@ -1,6 +1,6 @@
 """A feed-forward graph: what it is made of, how its weights are packed, what it predicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.namespace import Array, as_floats, cast, namespace, require_shape
-from hessnet.arrays.rows import Block, Cost, Rows
+from hessnet.arrays.rows import Cost, Rows
 from hessnet.network.activations import ActivationChoice, activations_for
 from hessnet.network.forward import Forward
 from hessnet.network.layout import Layout
 from hessnet.network.outputs import Output, output_named
+from hessnet.network.passes import Pass
 
 
 class Architecture:
@@ -26,6 +27,7 @@ class Architecture:
     n_weights: int
     layout: Layout
     output_function: Output
+    _passes: dict[Callable[..., Any], Pass]
 
     def __init__(
         self,
@@ -51,6 +53,7 @@ class Architecture:
             n_weights=layout.size,
             layout=layout,
             output_function=output_named(output),
+            _passes={},
         )
 
     def pack(self, layers: Sequence[tuple[Any, Any]]) -> Array:
@@ -86,13 +89,7 @@ class Architecture:
     def predict(self, w: Any, X: Any) -> Array:
         """The outputs after the output function, shaped (N, K)."""
         X = self.checked_inputs(X)
-        matrices = self.matrices(w, X)
-
-        def outputs(block: Block) -> Array:
-            forward = Forward(self.layout, matrices, block.columns[0])
-            return self.output_function.predict(forward.a[-1]).T
-
-        return Rows(X).map(outputs, self.cost(passes=1), self.sizes[-1:], matrices[1])
+        return self.prepared(_outputs, 1).map(Rows(X), [self.augmented(w, X)], self.sizes[-1:])
 
     def checked_weights(self, w: Any, name: str = "w") -> Array:
         w = as_floats(w, name)
@@ -105,21 +102,35 @@ class Architecture:
             require_shape(X, ("N", self.sizes[0]), "X")
         return X
 
-    def matrices(self, w: Any, X: Array) -> list[Array]:
-        """The augmented matrices: in float32 if both `w` and `X` are, else in float64."""
+    def augmented(self, w: Any, X: Array) -> Array:
+        """A copy of `w` for the passes: in float32 if both it and `X` are, else in float64."""
         w = self.checked_weights(w)
-        return self.layout.matrices(cast(w, X) if w.itemsize <= X.itemsize else w)
+        return self.layout.augmented(cast(w, X) if w.itemsize <= X.itemsize else w)
 
-    def cost(self, passes: int) -> Cost:
-        """Per row, of so many passes forward or backward."""
-        return Cost(2 * passes * self.layout.units, passes * self.layout.full_size)
+    def matrices(self, w: Any, X: Array) -> list[Array]:
+        return self.layout.split(self.augmented(w, X))
+
+    def prepared(self, function: Callable[..., Any], sweeps: int) -> Pass:
+        """`function` as a pass of this network, kept together with its compiled forms."""
+        if function not in self._passes:
+            self._passes[function] = Pass(self, function, sweeps)
+        return self._passes[function]
+
+    def cost(self, sweeps: int) -> Cost:
+        """Per row, of going through the network so many times, forward or backward."""
+        return Cost(2 * sweeps * self.layout.units, sweeps * self.layout.full_size)
+
+    @property
+    def graph(self) -> tuple[Any, ...]:
+        """All that describes the network, apart from its mask."""
+        return self.sizes, self.activation, self.output, self.skips
 
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that, with `sizes`, build this network again."""
         return {name: getattr(self, name) for name in ("activation", "output", "skips", "mask")}
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.sizes, self.activation, self.output, self.skips, self.layout.kept.tobytes()
+        return self.graph, self.layout.kept.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Architecture) and self._identity() == other._identity()
@@ -144,6 +155,10 @@ class Architecture:
         if self.mask is not None:
             parts.append(f"mask=<{self.n_weights} of {len(self.mask)}>")
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def _outputs(network: Architecture, columns: Sequence[Array], matrices: list[Array]) -> Array:
+    return network.output_function.predict(Forward(network.layout, matrices, columns[0]).a[-1]).T
 
 
 def _checked_sizes(sizes: Any) -> tuple[int, ...]:

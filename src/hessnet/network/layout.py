@@ -75,16 +75,23 @@ class Layout:
         self.unit_of = np.repeat(np.arange(len(widths)), widths)[self._augmented_place]
         self.input_of = np.concatenate(inputs)[self._augmented_place]
 
-    def matrices(self, w: Array) -> list[Array]:
-        """The augmented matrix of each layer. `w` may have further axes in front."""
+    def augmented(self, w: Array) -> Array:
+        """The entries of all augmented matrices in a row. `w` may have further axes in front."""
         flat = take(w, self._packed_place, -1)
         if self.mask is not None:
             flat = namespace(w).where(cast(self._present, w) > 0, flat, 0)
-        front = w.shape[:-1]
+        return flat
+
+    def split(self, flat: Array) -> list[Array]:
+        """The augmented matrices by layer number, as views."""
+        front = flat.shape[:-1]
         return [None] + [
             flat[..., layer.span].reshape(*front, layer.units, layer.width)
             for layer in self.weighted
         ]
+
+    def matrices(self, w: Array) -> list[Array]:
+        return self.split(self.augmented(w))
 
     def vector(self, matrices: Any) -> Array:
         """The inverse of `matrices`, for anything indexed by layer number."""

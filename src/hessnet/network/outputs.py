@@ -67,7 +67,7 @@ class Output:
         raise NotImplementedError
 
     def delta(self, a: Array, t: Array) -> Array:
-        """∂E/∂a, as a new array."""
+        """∂E/∂a."""
         raise NotImplementedError
 
     def slope(self, a: Array, weights: Array = None) -> Slope:
@@ -98,7 +98,8 @@ class Linear(Output):
         return a
 
     def error(self, a: Array, t: Array) -> Array:
-        return 0.5 * (a - t) ** 2
+        residual = a - t
+        return 0.5 * residual * residual
 
     def delta(self, a: Array, t: Array) -> Array:
         return a - t
@@ -143,10 +144,8 @@ class Softmax(Output):
 
     def predict(self, a: Array) -> Array:
         xp = namespace(a)
-        y = a - xp.max(a, axis=0)
-        xp.exp(y, out=y)
-        y /= y.sum(0)
-        return y
+        e = xp.exp(a - xp.max(a, axis=0))
+        return e / xp.sum(e, axis=0)
 
     def error(self, a: Array, t: Array) -> Array:
         xp = namespace(a)

@@ -1,0 +1,1 @@
+"""hessnet's derivatives against JAX, PyTorch, BackPACK and curvlinops."""

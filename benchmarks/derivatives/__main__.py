@@ -1,0 +1,128 @@
+"""Time every operation in hessnet and in each peer, after checking that the results are equal."""
+
+import argparse
+import dataclasses
+import json
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import hessnet as hn
+from benchmarks.derivatives import with_jax, with_torch
+from benchmarks.derivatives.grid import DENSE, OPERATIONS, cases
+from benchmarks.timing import geometric_mean, machine, seconds
+from hessnet.derivatives import dense
+
+
+def in_hessnet(operation, case):
+    net, (w, v, X, targets) = case.network, case.data()
+    loss = hn.Loss(net, X, targets)
+    return {
+        "prediction": lambda: net.predict(w, X),
+        "gradient": lambda: loss.gradient(w),
+        "hessian_vector": lambda: loss.hessian(w) @ v,  # a first product: no record is kept
+        "input_jacobian": lambda: net.jacobian(w, X),
+        "diagonal": lambda: loss.hessian(w).diagonal(),
+        "hessian": lambda: loss.hessian(w).dense(),
+        "gauss_newton": lambda: loss.gauss_newton(w).dense(),
+    }[operation]
+
+
+def measure(operation, case, outclassed):
+    """`outclassed` holds the forms that were both slow and far behind on fewer rows."""
+    ours = in_hessnet(operation, case)
+    expected = ours().ravel()
+    peers, network = {}, dataclasses.replace(case, rows=0)
+    for library in (with_jax, with_torch):
+        for name, call in library.contenders(operation, case).items():
+            if (network, name) not in outclassed:
+                _require_equal(library.flat(call()), expected, f"{name}, {operation}, {case}")
+                peers[name] = seconds(call)
+    best = min(peers.values())
+    outclassed |= {(network, name) for name, t in peers.items() if t > max(0.1, 2.5 * best)}
+    return {"operation": operation, **vars(case), "hessnet": seconds(ours), "peers": peers}
+
+
+def _require_equal(found, expected, what):
+    # In float32 a ReLU input within rounding of its corner may fall on either side.
+    error = np.abs(found - expected) / np.abs(expected).max()
+    if not (error.max() < 1e-10 if found.itemsize == 8 else np.quantile(error, 0.99) < 1e-3):
+        sys.exit(f"results differ by {error.max():.1e}: {what}")
+
+
+def ratio(result):
+    return min(result["peers"].values()) / result["hessnet"]
+
+
+def share_of_peak(result, peak):
+    """The multiply-adds that hessnet needs for the matrix, against a large product's rate."""
+    net = hn.Network(result["sizes"], output=result["output"])
+    needed = 0
+    for pair in dense.all_pairs(net):
+        entries = pair.low.size * pair.high.size
+        needed += entries / 4 if pair.low is pair.high else entries
+    return result["rows"] * needed / result["hessnet"] / peak[result["dtype"]]
+
+
+def peak_rates():
+    rates = {}
+    for dtype in ("float64", "float32"):
+        square = np.ones((2000, 2000), dtype)
+        other = square.copy()
+        rates[dtype] = 2000**3 / seconds(lambda square=square, other=other: square @ other, 1)
+    return rates
+
+
+def summarise(results):
+    groups = {}
+    for result in results:
+        name = result["operation"]
+        if name == "gauss_newton":
+            name += ", one output" if result["sizes"][-1] == 1 else ", four or more"
+        groups.setdefault(name, []).append(result)
+    peak = peak_rates()
+    print(f"\n{machine()}; peak", ", ".join(f"{2e-9 * r:.0f} GFLOPS {d}" for d, r in peak.items()))
+    print("| Operation | Cases | Times the fastest peer | Worst | Times JAX | Share of peak |")
+    print("|---|---|---|---|---|---|")
+    for name, group in groups.items():
+        jax = [
+            min(times) / result["hessnet"]
+            for result in group
+            if (times := [t for peer, t in result["peers"].items() if peer.startswith("JAX")])
+        ]
+        large = [r for r in group if r["operation"] in DENSE and r["rows"] > 1000]
+        share = f"{geometric_mean(share_of_peak(r, peak) for r in large):.0%}" if large else ""
+        print(
+            f"| {name} | {len(group)} | {geometric_mean(map(ratio, group)):.1f} "
+            f"| {min(map(ratio, group)):.2f} | {geometric_mean(jax):.1f} | {share} |"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=OPERATIONS, default=OPERATIONS)
+    parser.add_argument("--seed", type=int, help="draw other networks of the same sizes")
+    parser.add_argument("--json", type=Path, help="also write every timing to this file")
+    options = parser.parse_args()
+    warnings.filterwarnings("ignore", module="backpack|torch")
+    results, start = [], time.perf_counter()
+    for operation in options.only:
+        outclassed = set()
+        for case in cases(operation, options.seed):
+            results.append(result := measure(operation, case, outclassed))
+            print(
+                f"{operation:15}{case!s:68}{result['hessnet'] * 1e3:9.3f} ms "
+                f"{ratio(result):6.2f} × {min(result['peers'], key=result['peers'].get)}",
+                flush=True,
+            )
+            if options.json:
+                options.json.write_text(json.dumps(results))
+    summarise(results)
+    print(f"\n{time.perf_counter() - start:.0f} s")
+
+
+if __name__ == "__main__":
+    main()

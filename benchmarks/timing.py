@@ -1,0 +1,28 @@
+"""What the benchmarks share: a timer, a mean of ratios, and a line about the machine."""
+
+import os
+import statistics
+import time
+
+import threadpoolctl
+
+
+def seconds(function, budget=0.2):
+    """The median time of a call, over as many calls as fit in the budget. Warm it up first."""
+    time.sleep(0.12)  # the last contender's threads may still be spinning
+    times = []
+    while sum(times) < budget or (len(times) < 3 and sum(times) < 5 * budget):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def geometric_mean(values):
+    return statistics.geometric_mean(list(values))
+
+
+def machine():
+    blas = [i for i in threadpoolctl.threadpool_info() if i["user_api"] == "blas"]
+    kernels = sorted({f"{i['internal_api']} {i.get('architecture', '')}".strip() for i in blas})
+    return f"{os.cpu_count()} cores, {', '.join(kernels)}"

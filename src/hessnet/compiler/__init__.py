@@ -1,0 +1,7 @@
+"""Machine code for a pass over rows, made from the same lines that run on NumPy.
+
+NumPy takes the interpreter's lock for every operation, so on small layers a second core gains
+nothing. Here a pass is run once on symbols (`symbols`), its steps are fused (`schedule`), and
+LLVM turns them into vector loops (`loops`, `vectors`) that hold no lock (`program`).
+No formula of a network lives in this folder.
+"""

@@ -1,0 +1,119 @@
+"""The function being written: its loops, tables and memory, in terms of this processor."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from hessnet.compiler.vectors import Vector, call, filled
+
+INDEX, ENTRY, POINTER = ir.IntType(64), ir.IntType(32), ir.PointerType()
+LINE_BYTES = 1024
+LINE_STRIDE = LINE_BYTES + 64  # the gap spreads the lines over the cache's sets
+
+
+class Registers(NamedTuple):
+    n_bytes: int
+    number: int
+
+
+class Emitter:
+    """Sizes and offsets count numbers, not bytes. `rows` is the count in the current block."""
+
+    def __init__(self, builder: Any, dtype: np.dtype, registers: Registers) -> None:
+        self.builder, self.registers, self.itemsize = builder, registers, dtype.itemsize
+        self.scalar = ir.DoubleType() if dtype.itemsize == 8 else ir.FloatType()
+        self.lanes = registers.n_bytes // dtype.itemsize
+        self.entries: list[np.ndarray] = []
+        self.tables: Any = None
+        self.scratch: Any = None
+        self.rows: Any = None
+
+    def table(self, entries: np.ndarray) -> Callable[..., Any]:
+        """Keep a 2-D table of offsets. The result loads the one at a row and a column."""
+        start, width = sum(map(len, self.entries)), entries.shape[1]
+        self.entries.append(entries.astype(np.int32).ravel())
+
+        def look_up(row: Any, column: Any) -> Any:
+            index = self.offset(self.offset(start, row, width), column)
+            address = self.builder.gep(self.tables, [index], source_etype=ENTRY)
+            return self.builder.zext(self.builder.load(address, typ=ENTRY), INDEX)
+
+        return look_up
+
+    def line_offsets(self, places: np.ndarray) -> np.ndarray:
+        return places * (LINE_STRIDE // self.itemsize)
+
+    def offset(self, start: Any, index: Any, stride: Any = 1) -> Any:
+        return self.builder.add(_index(start), self.builder.mul(_index(index), _index(stride)))
+
+    def least(self, first: Any, second: Any) -> Any:
+        first, second = _index(first), _index(second)
+        return self.builder.select(self.builder.icmp_signed("<", first, second), first, second)
+
+    def at(self, pointer: Any, offset: Any) -> Any:
+        return self.builder.gep(pointer, [_index(offset)], source_etype=self.scalar)
+
+    def constant(self, number: float, lanes: int) -> Vector:
+        return Vector(self.builder, filled(ir.VectorType(self.scalar, lanes), number))
+
+    def load(self, pointer: Any, lanes: int, mask: Any = None) -> Vector:
+        """Lanes outside the `mask` are not read, and become zero."""
+        zero = self.constant(0, lanes).value
+        if mask is None:
+            return Vector(self.builder, self.builder.load(pointer, typ=zero.type, align=1))
+        values = [pointer, ENTRY(1), mask, zero]
+        return Vector(self.builder, call(self.builder, "masked.load", zero.type, zero.type, values))
+
+    def store(self, vector: Vector, pointer: Any, mask: Any = None) -> None:
+        if mask is None:
+            self.builder.store(vector.value, pointer, align=1)
+        else:
+            values = [vector.value, pointer, ENTRY(1), mask]
+            call(self.builder, "masked.store", vector.value.type, ir.VoidType(), values)
+
+    def broadcast(self, pointer: Any, lanes: int) -> Vector:
+        return Vector(self.builder, self._spread(self.builder.load(pointer, typ=self.scalar), lanes))
+
+    def first_lanes(self, count: Any) -> Any:
+        """A mask of the first `count` lanes of one register."""
+        whole = ir.IntType(8 * self.itemsize)
+        numbers = ir.Constant(ir.VectorType(whole, self.lanes), list(range(self.lanes)))
+        limit = self._spread(self.builder.trunc(_index(count), whole), self.lanes)
+        return self.builder.icmp_signed("<", numbers, limit)
+
+    def shuffle(self, first: Vector, second: Vector, order: Sequence[int]) -> Vector:
+        lanes = ir.Constant(ir.VectorType(ENTRY, len(order)), list(order))
+        return first.wrap(self.builder.shuffle_vector(first.value, second.value, lanes))
+
+    @contextmanager
+    def loop(self, stop: Any, step: int = 1, carried: list[Vector] | None = None) -> Iterator[Any]:
+        """`for i in range(0, stop, step)`, which runs at least once.
+
+        The body may replace the items of `carried`, and finds the new ones in its next round.
+        """
+        builder, carried = self.builder, carried or []
+        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        starts = [INDEX(0), *(vector.value for vector in carried)]
+        phis = [builder.phi(start.type) for start in starts]
+        carried[:] = [Vector(builder, phi) for phi in phis[1:]]
+        yield phis[0]
+        ends = [builder.add(phis[0], INDEX(step)), *(vector.value for vector in carried)]
+        for phi, start, end in zip(phis, starts, ends, strict=True):
+            phi.add_incoming(start, before)
+            phi.add_incoming(end, builder.block)
+        builder.cbranch(builder.icmp_signed("<", ends[0], _index(stop)), body, after)
+        builder.position_at_end(after)
+
+    def _spread(self, scalar: Any, lanes: int) -> Any:
+        blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+        first = self.builder.insert_element(blank, scalar, ENTRY(0))
+        return self.builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ENTRY, lanes), None))
+
+
+def _index(value: Any) -> Any:
+    return value if isinstance(value, ir.Value) else INDEX(int(value))

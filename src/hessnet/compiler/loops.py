@@ -1,0 +1,206 @@
+"""The five kinds of loop over a block: read, elementwise, matrix product, sum over rows, write.
+
+A line is padded to whole vectors with copies of the block's last row.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from hessnet.compiler.emitter import Emitter
+from hessnet.compiler.schedule import Schedule
+from hessnet.compiler.symbols import Node, Trace
+from hessnet.compiler.vectors import ELEMENTWISE, Vector
+
+_PANEL = 256  # lines that a sum over rows keeps in the cache at a time
+
+
+class Loops:
+    """`sources` point at the shared numbers: the literals, then each vector of weights."""
+
+    def __init__(self, code: Emitter, trace: Trace, plan: Schedule, sources: list[Any]) -> None:
+        self.code, self.trace, self.plan, self.sources = code, trace, plan, sources
+        self.wide = 2 * code.lanes  # two registers at a time hide the latency of each
+
+    def read(self, node: Node, first_row: Any) -> None:
+        """Turn rows of a C-ordered array into lines."""
+        code = self.code
+        for lines, rows, row, mask in self._squares(node.ids, first_row):
+            square = self._transposed([code.load(pointer, code.lanes, mask) for pointer in rows])
+            for line, vector in zip(lines, square, strict=False):
+                code.store(vector, code.at(line, row))
+
+    def write(self, node: Node, first_row: Any) -> None:
+        code = self.code
+        for lines, rows, row, mask in self._squares(node.arguments[0], first_row):
+            square = [code.load(code.at(line, row), code.lanes) for line in lines]
+            square += square[:1] * (code.lanes - len(square))
+            for pointer, vector in zip(rows, self._transposed(square), strict=True):
+                code.store(vector, pointer, mask)
+
+    def elementwise(self, root: Node) -> None:
+        code = self.code
+        leaves = list({ids.tobytes(): ids for ids in self._leaves(root)}.values())
+        table = code.table(np.stack([self._offsets(ids) for ids in [root.ids, *leaves]], axis=1))
+        with code.loop(len(root.ids)) as entry:
+            result = code.at(code.scratch, table(entry, 0))
+            pointers = [code.at(self._base(ids), table(entry, i)) for i, ids in enumerate(leaves, 1)]
+            with code.loop(code.rows, self.wide) as row:
+                known = {
+                    ids.tobytes(): code.broadcast(pointer, self.wide)
+                    if self._maker(ids).shared
+                    else code.load(code.at(pointer, row), self.wide)
+                    for ids, pointer in zip(leaves, pointers, strict=True)
+                }
+                code.store(self._evaluate(root, known), code.at(result, row))
+
+    def matmul(self, node: Node) -> None:
+        """Weights times lines, with as many units in the registers as they hold."""
+        code, (left, right) = self.code, node.arguments
+        units, depth = left.shape[-2:]
+        front = np.broadcast_shapes(left.shape[:-2], right.shape[:-1])
+        weights = np.broadcast_to(self._offsets(left), (*front, units, depth)).reshape(-1, units, depth)
+        inputs = np.broadcast_to(self._offsets(right), (*front, depth)).reshape(-1, depth)
+        results = self._offsets(node.ids).reshape(-1, units)
+        by_unit, by_input = (weights[0, 1 % units, 0], weights[0, 0, 1 % depth]) - weights[0, 0, 0]
+        tiles = _tiles(units, code.registers.number * 3 // 8)
+        jobs = [[b, weights[b, t[0], 0], *results[b, t]] for b in range(len(inputs)) for t in tiles]
+        job_table, input_table = code.table(np.array(jobs)), code.table(inputs)
+        with code.loop(len(jobs)) as job:
+            batch, corner = job_table(job, 0), code.at(self._base(left), job_table(job, 1))
+            with code.loop(code.rows, self.wide) as row:
+                strip = code.at(code.scratch, row)
+                sums = [code.constant(0, self.wide)] * tiles.shape[1]
+                with code.loop(depth, carried=sums) as i:
+                    z = code.load(code.at(strip, input_table(batch, i)), self.wide)
+                    column = code.at(corner, code.offset(0, i, by_input))
+                    for j in range(len(sums)):
+                        sums[j] += code.broadcast(code.at(column, j * by_unit), self.wide) * z
+                for j, total in enumerate(sums):
+                    code.store(total, code.at(strip, job_table(job, 2 + j)))
+
+    def sum(self, node: Node, totals: Any) -> np.ndarray:
+        """Add left @ right.T to `totals`, tile by tile. Returns the place of each entry there."""
+        code = self.code
+        left, right, places = self._sum_tiles(*node.arguments)
+        height, width = left.shape[1], right.shape[1]
+        table = code.table(np.hstack([left, right]))
+        with code.loop(len(left)) as job:
+            lines = [code.at(code.scratch, table(job, i)) for i in range(height + width)]
+            sums = [code.constant(0, code.lanes)] * (height * width)
+            with code.loop(code.rows, code.lanes, carried=sums) as row:
+                real = code.first_lanes(code.builder.sub(code.rows, row))
+                loaded = [code.load(code.at(line, row), code.lanes) for line in lines]
+                lefts = [vector.choose(real, vector, 0) for vector in loaded[:height]]
+                for k in range(len(sums)):
+                    sums[k] += lefts[k // width] * loaded[height + k % width]
+            tile = code.at(totals, code.offset(0, job, len(sums)))
+            for i, vector in enumerate(self._lane_sums(sums)):
+                part = code.at(tile, i * code.lanes)
+                code.store(code.load(part, vector.value.type.count) + vector, part)
+        return places
+
+    def _sum_tiles(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, ...]:
+        front = np.broadcast_shapes(left.shape[:-1], right.shape[:-1])
+        J, K = left.shape[-1], right.shape[-1]
+        left = np.broadcast_to(self._offsets(left), (*front, J)).reshape(-1, J)
+        right = np.broadcast_to(self._offsets(right), (*front, K)).reshape(-1, K)
+        height = min(4, 1 << (J - 1).bit_length())
+        width = min(8, self.code.registers.number // 2 // height, 1 << (K - 1).bit_length())
+        j, k = np.arange(J), np.arange(K)
+        tiles = np.indices((len(left), -(-J // height), -(-K // width))).reshape(3, -1)
+        batch, down, across = tiles[:, np.lexsort([tiles[2] * width // _PANEL, tiles[0]])]
+        job = np.empty((len(left), down.max() + 1, across.max() + 1), np.intp)
+        job[batch, down, across] = np.arange(len(batch))
+        places = job[:, j // height][:, :, k // width] * (height * width)
+        places += (j % height * width)[:, None] + k % width
+        return (
+            left[batch[:, None], np.minimum(down[:, None] * height + np.arange(height), J - 1)],
+            right[batch[:, None], np.minimum(across[:, None] * width + np.arange(width), K - 1)],
+            places.reshape(*front, J, K),
+        )
+
+    def _lane_sums(self, vectors: list[Vector]) -> list[Vector]:
+        """The sum of each vector's lanes, packed in order into vectors."""
+        for _ in range(self.code.lanes.bit_length() - 1):
+            lanes = vectors[0].value.type.count * min(2, len(vectors))
+            vectors = [
+                self.code.shuffle(a, b, range(0, lanes, 2)) + self.code.shuffle(a, b, range(1, lanes, 2))
+                for a, b in zip(vectors[::2], vectors[1::2] or vectors, strict=True)
+            ]
+        return vectors
+
+    def _squares(self, ids: np.ndarray, first_row: Any) -> Any:
+        """Opens the loops over squares of an array, and yields their pointers once."""
+        code, count = self.code, len(ids)
+        side = min(count, code.lanes)
+        table = code.table(self._offsets(ids)[None])
+        mask = None if side == code.lanes else code.first_lanes(side)
+        padded = code.builder.and_(code.offset(self.wide - 1, code.rows), code.rows.type(-self.wide))
+        last = code.offset(-1, code.rows)
+        with code.loop(padded, code.lanes) as row:
+            starts = [code.least(code.offset(i, row), last) for i in range(code.lanes)]
+            with code.loop(count, side) as column:
+                column = code.least(column, count - side)  # the last square overlaps its neighbour
+                lines = [code.at(code.scratch, table(0, code.offset(i, column))) for i in range(side)]
+                rows = [code.at(first_row, code.offset(column, start, count)) for start in starts]
+                yield lines, rows, row, mask
+
+    def _transposed(self, square: list[Vector]) -> list[Vector]:
+        """Interleaving the two halves, once for each bit of an index, swaps rows and columns."""
+        n = len(square)
+        low = [lane // 2 + lane % 2 * n for lane in range(n)]
+        for _ in range(n.bit_length() - 1):
+            square = [
+                self.code.shuffle(a, b, [lane + shift for lane in low])
+                for a, b in zip(square[: n // 2], square[n // 2 :], strict=True)
+                for shift in (0, n // 2)
+            ]
+        return square
+
+    def _leaves(self, node: Node) -> list[np.ndarray]:
+        leaves = []
+        for ids in node.arguments:
+            if isinstance(ids, np.ndarray):
+                maker = self._maker(ids)
+                leaves += self._leaves(maker) if maker in self.plan.fused else [ids]
+        return leaves
+
+    def _evaluate(self, node: Node, known: dict[bytes, Vector]) -> Vector:
+        def value(argument: Any, known: dict[bytes, Vector] = known) -> Vector:
+            if not isinstance(argument, np.ndarray):
+                return self.code.constant(argument, self.wide)
+            if (key := argument.tobytes()) not in known:
+                known[key] = self._evaluate(self._maker(argument), known)
+            return known[key]
+
+        if node.operation != "where":
+            return ELEMENTWISE[node.operation](*map(value, node.arguments))
+        builder, (condition, rare, usual) = self.code.builder, node.arguments
+        chosen, otherwise = value(condition).compare("!=", 0), value(usual)
+        flags, skipped = builder.bitcast(chosen, ir.IntType(self.wide)), builder.block
+        with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
+            mixed, taken = otherwise.choose(chosen, value(rare, dict(known)), otherwise), builder.block
+        result = builder.phi(mixed.value.type)
+        result.add_incoming(otherwise.value, skipped)
+        result.add_incoming(mixed.value, taken)
+        return mixed.wrap(result)
+
+    def _maker(self, ids: np.ndarray) -> Node:
+        return self.trace.makers(ids.flat[0])[0]
+
+    def _base(self, ids: np.ndarray) -> Any:
+        maker = self._maker(ids)
+        return self.sources[maker.arguments[0]] if maker.shared else self.code.scratch
+
+    def _offsets(self, ids: np.ndarray) -> np.ndarray:
+        places = self.plan.place[ids]
+        return places if self._maker(ids).shared else self.code.line_offsets(places)
+
+
+def _tiles(count: int, most: int) -> np.ndarray:
+    """Runs of equal length that cover `range(count)`. The last may overlap the one before."""
+    tiles = -(-count // most)
+    length = -(-count // tiles)
+    return np.minimum(length * np.arange(tiles), count - length)[:, None] + np.arange(length)

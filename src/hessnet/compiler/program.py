@@ -1,0 +1,133 @@
+"""From a pass written against the array namespace to a function in machine code."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+
+from hessnet.compiler.emitter import INDEX, LINE_BYTES, LINE_STRIDE, POINTER, Emitter, Registers
+from hessnet.compiler.loops import Loops
+from hessnet.compiler.schedule import Schedule, schedule
+from hessnet.compiler.symbols import Node, RowSum, Trace
+
+_ALIGNMENT = 64
+_NO_LINES = np.empty(0, np.intp)
+_llvm_lock = threading.Lock()
+
+
+class Program:
+    """`function(columns, *vectors)`, compiled for any number of rows.
+
+    `columns` are arrays of rows, each with so many `widths` (None for an absent one), and the
+    `vectors` have the given `shapes`. The function returns rows, or named sums over the rows.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        dtype: np.dtype,
+        widths: Sequence[int | None],
+        shapes: Sequence[tuple[int, ...]],
+    ) -> None:
+        trace = Trace(dtype)
+        present = [i for i, width in enumerate(widths) if width is not None]
+        columns: list[Any] = [None] * len(widths)
+        for slot, i in enumerate(present):
+            columns[i] = trace.step("read", (1, widths[i] or 0), slot)
+        vectors = [trace.step("shared", shape, i, 0) for i, shape in enumerate(shapes, 1)]
+        results = _results(trace, function(columns, *vectors))
+        plan = schedule(trace, [node for _, node in results])
+
+        self.dtype = dtype
+        self.places: dict[Any, np.ndarray] = {}
+        """For each named sum, where its entries are in the totals."""
+        self.n_totals = 0
+        self._scratch_bytes = plan.lines * LINE_STRIDE + _ALIGNMENT
+        self._literals = np.array(trace.literals, dtype)
+        module, self._tables = self._write(trace, plan, results, len(shapes), len(present))
+        self._engine, address = _machine_code(module)
+        pointers = [ctypes.c_void_p] * (2 + len(shapes) + len(present))
+        self._function = ctypes.CFUNCTYPE(None, ctypes.c_int64, *pointers)(address)
+
+    def __call__(self, rows: int, vectors: list[Any], columns: list[Any], result: Any) -> None:
+        """Write the rows to `result`, or add the sums to it. All are C-ordered, of this dtype."""
+        scratch = np.empty(self._scratch_bytes, np.uint8)
+        self._function(rows, *[a.ctypes.data for a in (scratch, result, *vectors, *columns)])
+
+    def _write(
+        self, trace: Trace, plan: Schedule, results: list[Any], n_vectors: int, n_columns: int
+    ) -> tuple[Any, np.ndarray]:
+        module = ir.Module()
+        signature = ir.FunctionType(ir.VoidType(), [INDEX] + [POINTER] * (2 + n_vectors + n_columns))
+        function = ir.Function(module, signature, "run")
+        rows, scratch, result, *arrays = function.args
+        entry, body = function.append_basic_block(), function.append_basic_block()
+        builder = ir.IRBuilder(body)
+        code = Emitter(builder, self.dtype, host()[0])
+        code.tables = builder.phi(POINTER)  # their address is known only once all are written
+        aligned = code.offset(_ALIGNMENT - 1, builder.ptrtoint(scratch, INDEX))
+        code.scratch = builder.inttoptr(builder.and_(aligned, INDEX(-_ALIGNMENT)), POINTER)
+        literals = builder.inttoptr(INDEX(self._literals.ctypes.data), POINTER)
+        loops = Loops(code, trace, plan, [literals, *arrays[:n_vectors]])
+        names, starts = {node: name for name, node in results}, {}
+
+        block_rows = LINE_BYTES // self.dtype.itemsize
+        with code.loop(rows, block_rows) as first:
+            code.rows = code.least(builder.sub(rows, first), block_rows)
+            for node in plan.loops:
+                if node.operation == "read":
+                    column = arrays[n_vectors + node.arguments[0]]
+                    loops.read(node, code.at(column, code.offset(0, first, len(node.ids))))
+                elif node.operation == "write":
+                    loops.write(node, code.at(result, code.offset(0, first, len(node.arguments[0]))))
+                elif node.operation == "sum":
+                    start = starts.setdefault(names[node], self.n_totals)
+                    self.places[names[node]] = places = start + loops.sum(node, code.at(result, start))
+                    self.n_totals = max(self.n_totals, int(places.max()) + code.registers.number)
+                elif node.operation == "matmul":
+                    loops.matmul(node)
+                else:
+                    loops.elementwise(node)
+        builder.ret_void()
+
+        tables = np.concatenate(code.entries)
+        builder.position_at_end(entry)
+        code.tables.add_incoming(builder.inttoptr(INDEX(tables.ctypes.data), POINTER), entry)
+        builder.branch(body)
+        return module, tables
+
+
+def _results(trace: Trace, returned: Any) -> list[tuple[Any, Node]]:
+    if hasattr(returned, "shape"):
+        return [(None, Node("write", _NO_LINES, (trace.lines(returned).ravel(),)))]
+    parts: list[tuple[Any, RowSum]] = list(returned)
+    return [(name, Node("sum", _NO_LINES, tuple(part))) for name, part in parts]
+
+
+@cache
+def host() -> tuple[Registers, dict[str, str]]:
+    """This processor's vector registers, and its description for LLVM."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = binding.get_host_cpu_features()
+    if features.get("avx512f"):
+        registers = Registers(64, 32)
+    elif features.get("avx"):
+        registers = Registers(32, 16)
+    else:
+        registers = Registers(16, 16)
+    return registers, {"cpu": binding.get_host_cpu_name(), "features": features.flatten()}
+
+
+def _machine_code(module: Any) -> tuple[Any, int]:
+    """The engine, which owns the code, and the address of the function."""
+    with _llvm_lock:
+        target = binding.Target.from_triple(binding.get_process_triple())
+        machine = target.create_target_machine(**host()[1], opt=2, jit=True)
+        engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
+        engine.finalize_object()
+        return engine, engine.get_function_address("run")

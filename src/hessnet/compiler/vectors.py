@@ -1,0 +1,151 @@
+"""Vectors of LLVM with Python's operators, and the elementary functions on them."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+_LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits set
+
+
+def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[..., "Vector"]:
+    def method(self: "Vector", other: Any) -> "Vector":
+        operands = [self.value, self.like(other).value][:: -1 if swapped else 1]
+        return self.wrap(getattr(self.builder, instruction)(*operands, flags=["contract"]))
+
+    return method
+
+
+class Vector:
+    def __init__(self, builder: Any, value: Any) -> None:
+        self.builder, self.value = builder, value
+        self.double = isinstance(value.type.element, ir.DoubleType)
+        self.limits = np.finfo(np.float64 if self.double else np.float32)
+
+    __add__ = __radd__ = _arithmetic("fadd")
+    __mul__ = __rmul__ = _arithmetic("fmul")
+    __sub__, __rsub__ = _arithmetic("fsub"), _arithmetic("fsub", swapped=True)
+    __truediv__ = _arithmetic("fdiv")
+
+    def wrap(self, value: Any) -> "Vector":
+        return Vector(self.builder, value)
+
+    def like(self, other: Any) -> "Vector":
+        return other if isinstance(other, Vector) else self.wrap(filled(self.value.type, other))
+
+    def compare(self, relation: str, other: Any) -> Any:
+        return self.builder.fcmp_ordered(relation, self.value, self.like(other).value)
+
+    def choose(self, condition: Any, if_true: Any, if_false: Any) -> "Vector":
+        return self.wrap(self.builder.select(condition, *(self.like(v).value for v in (if_true, if_false))))
+
+    def at_least(self, floor: Any) -> "Vector":
+        """A NaN stays one."""
+        return self.choose(self.compare("<", floor), floor, self)
+
+    def at_most(self, ceiling: Any) -> "Vector":
+        return self.choose(self.compare(">", ceiling), ceiling, self)
+
+    def intrinsic(self, name: str, *others: "Vector") -> "Vector":
+        values = [vector.value for vector in (self, *others)]
+        return self.wrap(call(self.builder, name, self.value.type, self.value.type, values))
+
+    def on_bits(self, *steps: tuple[str, int]) -> "Vector":
+        """Integer instructions, each with a constant, on the bits of the numbers."""
+        whole = ir.VectorType(ir.IntType(self.limits.bits), self.value.type.count)
+        bits = self.builder.bitcast(self.value, whole)
+        for instruction, constant in steps:
+            bits = getattr(self.builder, instruction)(bits, filled(whole, constant))
+        return self.wrap(self.builder.bitcast(bits, self.value.type))
+
+    def bits_of(self, number: float) -> int:
+        return int(np.array(number, self.limits.dtype).view(f"i{self.limits.bits // 8}"))
+
+
+@cache
+def filled(kind: Any, number: float) -> Any:
+    return ir.Constant(kind, [number] * kind.count)
+
+
+def call(builder: Any, name: str, vector_type: Any, returns: Any, values: list[Any]) -> Any:
+    """One of LLVM's intrinsics, in its form for `vector_type`."""
+    name = f"llvm.{name}.v{vector_type.count}{vector_type.element.intrinsic_name}"
+    name += ".p0" * any(value.type.is_pointer for value in values)
+    function = builder.module.globals.get(name) or ir.Function(
+        builder.module, ir.FunctionType(returns, [value.type for value in values]), name
+    )
+    return builder.call(function, values)
+
+
+def exp(x: Vector) -> Vector:
+    reach = (x.limits.maxexp + x.limits.nmant + 2) * math.log(2)
+    k, rest = _by_powers_of_two(x.at_least(-reach).at_most(reach))
+    half = _rounded(0.5 * k)  # two factors, so that the ends overflow and underflow as they should
+    return (1 + rest) * _power_of_two(half) * _power_of_two(k - half)
+
+
+def tanh(x: Vector) -> Vector:
+    k, rest = _by_powers_of_two(2 * x.intrinsic("fabs").at_most(20))
+    scale = _power_of_two(k)
+    grown = scale * rest + (scale - 1)  # exp(2|x|) − 1, accurate near 0 too
+    return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def log1p(x: Vector) -> Vector:
+    """For finite x > −1: 1 + x = 2ᵏ m with m near 1, and log m = 2 atanh((m − 1) / (m + 1))."""
+    whole, mantissa = 1 + x, x.limits.nmant
+    shifter = _shifter(x)
+    k = whole.on_bits(("sub", x.bits_of(0.5**0.5)), ("ashr", mantissa), ("add", x.bits_of(shifter)))
+    k = k - shifter
+    m = whole * _power_of_two(0 - k)
+    s = (m - 1) / (m + 1)
+    series = _polynomial(s * s, [2 / (2 * n + 1) for n in range(11 if x.double else 5)])
+    lost = (x - (whole - 1)) / whole
+    return k * math.log(2) + (s * series + lost)
+
+
+def _by_powers_of_two(x: Vector) -> tuple[Vector, Vector]:
+    """A whole k and a small rest with exp(x) = 2ᵏ (1 + rest)."""
+    k = _rounded(x * (1 / math.log(2)))
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
+    taylor = [1 / math.factorial(n) for n in range(2, 14 if x.double else 8)]
+    return k, r + (r * r) * _polynomial(r, taylor)
+
+
+def _polynomial(x: Vector, coefficients: list[float]) -> Vector:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _shifter(x: Vector) -> float:
+    """Adding this leaves a small number's whole part in the lowest bits."""
+    return 1.5 * 2.0**x.limits.nmant
+
+
+def _rounded(x: Vector) -> Vector:
+    return (x + _shifter(x)) - _shifter(x)
+
+
+def _power_of_two(k: Vector) -> Vector:
+    return (k + (_shifter(k) + k.limits.maxexp - 1)).on_bits(("shl", k.limits.nmant))
+
+
+ELEMENTWISE: dict[str, Callable[..., Vector]] = {
+    "copy": lambda x: x,
+    "add": lambda x, y: x + y,
+    "subtract": lambda x, y: x - y,
+    "multiply": lambda x, y: x * y,
+    "divide": lambda x, y: x / y,
+    "maximum": Vector.at_least,
+    "less": lambda x, y: x.choose(x.compare("<", y), 1, 0),
+    "equal": lambda x, y: x.choose(x.compare("==", y), 1, 0),
+    "abs": lambda x: x.intrinsic("fabs"),
+    "exp": exp,
+    "log1p": log1p,
+    "tanh": tanh,
+}

@@ -1,0 +1,1 @@
+"""Files and other libraries: tables, the model file, networks trained elsewhere."""

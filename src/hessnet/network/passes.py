@@ -1,0 +1,135 @@
+"""Run a pass over all the rows: as compiled code where that pays, else on the array library.
+
+A pass is a function (network, columns of a block, augmented matrices...) that returns the
+block's rows of a result, or named parts of a sum: a matrix for each layer's number, and the
+error as "E". Which way it runs depends on its arguments alone, so results repeat exactly.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hessnet.arrays.namespace import Array
+from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Parts, Rows
+
+if TYPE_CHECKING:
+    from hessnet.compiler.program import Program
+    from hessnet.network.architecture import Architecture
+
+LEAST_COMPILED_ROWS = 64
+_MOST_COMPILED_VALUES = 60_000  # per row; wider passes are all matrix products, which BLAS does well
+_MOST_PROGRAMS = 256
+
+
+class _Policy(threading.local):
+    compiling = True
+
+
+_policy = _Policy()
+_programs: dict[Any, "Program"] = {}
+
+
+@contextmanager
+def compiling(allowed: bool) -> Iterator[None]:
+    """For this thread. A job that is over in a second does not repay a compilation."""
+    before, _policy.compiling = _policy.compiling, allowed
+    try:
+        yield
+    finally:
+        _policy.compiling = before
+
+
+class Sums(NamedTuple):
+    by_weights: Array
+    error: float
+
+
+class Pass:
+    """`sweeps` says how many times the function goes through the network, for its cost."""
+
+    def __init__(self, network: "Architecture", function: Callable[..., Any], sweeps: int) -> None:
+        self.network, self.function, self.cost = network, function, network.cost(sweeps)
+        self._bound: dict[Any, _Compiled] = {}
+        self._traceable = self.cost.values <= _MOST_COMPILED_VALUES and all(
+            isinstance(choice, str) for choice in network.activation
+        )
+
+    def compiles(self, rows: Rows, like: Array) -> bool:
+        enough = rows.count >= LEAST_COMPILED_ROWS and _policy.compiling
+        return enough and self._traceable and type(like) is np.ndarray
+
+    def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
+        """`vectors` are weights in augmented order, as `Architecture.augmented` gives them."""
+        if not self.compiles(rows, vectors[0]):
+            return rows.map(self._on_arrays(vectors), self.cost, shape, vectors[0])
+        compiled = self._compiled(rows, vectors)
+        result = np.empty((rows.count, *shape), vectors[0].dtype)
+
+        def fill(block: Block) -> Parts:
+            compiled.run(block, vectors, result[block.start :])
+            return ()
+
+        rows.sum(fill, compiled.cost)
+        return result
+
+    def sum(self, rows: Rows, vectors: list[Array]) -> Sums:
+        if not self.compiles(rows, vectors[0]):
+            sums = rows.sum(self._on_arrays(vectors), self.cost)
+            by_weights = self.network.layout.vector(sums) if 1 in sums else None
+            return Sums(by_weights, float(sums["E"].sum()) if "E" in sums else 0.0)
+        compiled = self._compiled(rows, vectors)
+
+        def add(block: Block) -> Parts:
+            totals = np.zeros(compiled.program.n_totals, vectors[0].dtype)
+            compiled.run(block, vectors, totals)
+            return (("totals", totals),)
+
+        totals = rows.sum(add, compiled.cost)["totals"]
+        weights, errors = compiled.weight_places, compiled.program.places.get("E")
+        return Sums(
+            None if weights is None else totals.take(weights, mode="wrap"),
+            0.0 if errors is None else float(totals[errors].sum()),
+        )
+
+    def _on_arrays(self, vectors: list[Array]) -> Callable[[Block], Any]:
+        matrices = [self.network.layout.split(vector) for vector in vectors]
+        return lambda block: self.function(self.network, block.columns, *matrices)
+
+    def _compiled(self, rows: Rows, vectors: list[Array]) -> "_Compiled":
+        form = vectors[0].dtype, rows.widths, vectors[-1].shape
+        if form not in self._bound:
+            program = self._program(vectors[0].dtype, rows.widths, [v.shape for v in vectors])
+            places = program.places
+            products = self.cost.products + PRODUCTS_PER_VALUE * self.cost.values // 4
+            cost = Cost(sum(filter(None, rows.widths)), products, least_rows=48)
+            order = self.network.layout.vector(places) if 1 in places else None
+            self._bound[form] = _Compiled(program, cost, order)
+        return self._bound[form]
+
+    def _program(self, dtype: np.dtype, widths: Any, shapes: list[tuple[int, ...]]) -> "Program":
+        from hessnet.compiler.program import Program  # LLVM loads only when it is needed
+
+        def traced(columns: Sequence[Array], *vectors: Array) -> Any:
+            return self._on_arrays(list(vectors))(Block(0, tuple(columns)))
+
+        # A mask acts outside the pass, so all the masks of one graph share a program.
+        key = self.network.graph, self.function, dtype, widths, *shapes
+        program = _programs.pop(key, None) or Program(traced, dtype, widths, shapes)
+        _programs[key] = program
+        for stale in list(_programs)[:-_MOST_PROGRAMS]:
+            _programs.pop(stale, None)
+        return program
+
+
+class _Compiled(NamedTuple):
+    program: "Program"
+    cost: Cost
+    weight_places: np.ndarray | None
+
+    def run(self, block: Block, vectors: list[np.ndarray], result: np.ndarray) -> None:
+        dtype = result.dtype
+        columns = [np.ascontiguousarray(c, dtype) for c in block.columns if c is not None]
+        self.program(len(columns[0]), vectors, columns, result)

@@ -1,0 +1,1 @@
+"""Minimisers over a value, a gradient and a curvature. Knows nothing of layers."""

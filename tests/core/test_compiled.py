@@ -1,0 +1,78 @@
+"""Compiled passes against the same lines on NumPy."""
+
+import numpy as np
+import pytest
+from problems import assert_close, random_problem
+
+import hessnet as hn
+from hessnet.compiler import program
+from hessnet.compiler.emitter import Registers
+from hessnet.network import passes
+
+
+def results(net, loss, w, X):
+    V = np.random.default_rng(0).normal(size=(len(w), 5))
+    return [
+        net.predict(w, X),
+        net.jacobian(w, X, mode="backward"),
+        net.jacobian(w, X, mode="forward"),
+        *loss.value_and_gradient(w),
+        loss.hessian(w) @ V[:, 0],
+        loss.gauss_newton(w) @ V,
+    ]
+
+
+def assert_same_both_ways(net, loss, w, X):
+    with passes.compiling(False):
+        expected = results(net, loss, w, X)
+    assert not any(each._bound for each in net._passes.values())
+    for found, wanted in zip(results(net, loss, w, X), expected, strict=True):
+        assert np.asarray(found).dtype == np.asarray(wanted).dtype
+        assert_close(found, wanted, 1e-12 if w.itemsize == 8 else 1e-4)
+    assert all(each._bound for each in net._passes.values())
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_random_graphs(seed):
+    p = random_problem(seed, rows=64 + 41 * seed, custom=False)
+    dtype = np.float32 if seed % 4 == 3 else np.float64
+    w, X = p.w.astype(dtype), p.X.astype(dtype)
+    assert_same_both_ways(p.net, hn.Loss(p.net, X, p.targets, p.weights), w, X)
+
+
+@pytest.mark.parametrize(
+    ("registers", "dtype"),
+    [((64, 32), "float32"), ((64, 32), "float64"), ((32, 16), "float32"), ((16, 16), "float64")],
+)
+def test_wide_layers_and_labels_on_each_kind_of_processor(registers, dtype, monkeypatch):
+    machine = program.host()[1]
+    monkeypatch.setattr(program, "host", lambda: (Registers(*registers), machine))
+    monkeypatch.setattr(passes, "_programs", {})
+    rng = np.random.default_rng(0)
+    net = hn.Network([19, 300, 5], activation="softplus", output="softmax", skips=[(0, 2)])
+    X = np.asfortranarray(rng.normal(size=(333, 19)), dtype)
+    loss = hn.Loss(net, X, rng.integers(5, size=333))
+    assert_same_both_ways(net, loss, net.init(0).astype(dtype), X)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("name", ["exp", "tanh", "log1p"])
+def test_elementary_functions_to_the_last_bits(name, dtype):
+    sizes = np.r_[0, np.geomspace(1e-30, 2000, 20_001), np.nan]
+    x = (sizes if name == "log1p" else np.r_[sizes, -sizes, np.inf, -np.inf]).astype(dtype)[:, None]
+    compiled = program.Program(
+        lambda columns: getattr(columns[0].trace, name)(columns[0]), np.dtype(dtype), [1], []
+    )
+    found, limits = np.empty_like(x), np.finfo(dtype)
+    compiled(len(x), [], [x], found)
+    with np.errstate(over="ignore"):
+        expected = getattr(np, name)(x.astype(float)).astype(dtype)
+    np.testing.assert_allclose(found, expected, rtol=4 * limits.eps, atol=limits.smallest_subnormal)
+
+
+def test_nothing_is_written_past_the_result():
+    for rows in (64, 65, 127, 129):
+        X, result = np.ones((rows, 3)), np.full((rows + 40, 3), 7.0)
+        program.Program(lambda columns: 2 * columns[0], X.dtype, [3], [])(rows, [], [X], result)
+        assert (result[:rows] == 2).all()
+        assert (result[rows:] == 7).all()
