@@ -1,29 +1,32 @@
 """The one place where data is cut into blocks of rows, and the blocks' terms are summed."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from hessnet.arrays.namespace import Array, empty
-from hessnet.arrays.threads import CORES, check_cancelled, parallel_map
+from hessnet.arrays.threads import CORES, check_cancelled, parallel_map, single_blas
 
-BLOCK_BYTES = 3 << 20
+BLOCK_BYTES = 6 << 20
 """What one block may hold: within the cache, yet enough to make Python's share small."""
 
 PRODUCTS_PER_VALUE = 24
 """Multiply-adds in a matrix product that take as long as making one value elementwise."""
 
-_LANE_BYTES = 1 << 20  # less work than this does not repay waking a thread
+# Work is counted in bytes of values made. A thread takes about this much of it to wake.
+_WAKING = 600_000
 _TOTALS_BYTES = 1 << 30  # what the threads' own sums may take together
+_ROUND = 32  # lanes end on whole vectors of rows
 
 # glibc gives freed memory back to the system, and faults it in again for the next block, until
 # it has once seen a larger allocation freed. This one is never touched, so it costs nothing.
 np.empty(30 << 20, np.uint8)
 
 Parts: TypeAlias = Iterable[tuple[Hashable, Array]]
-"""Named parts of a sum, as new arrays that the sum may overwrite."""
+"""Named parts of a sum, as new arrays that the sum may overwrite. A name may come twice."""
 
 
 class Cost(NamedTuple):
@@ -34,6 +37,8 @@ class Cost(NamedTuple):
     least_rows: int = 128
     total: int = 1
     """Values in the sum, of which each thread holds its own."""
+    compiled: bool = False
+    """Compiled code needs neither BLAS nor the interpreter's lock, so threads pay sooner."""
 
 
 class Block(NamedTuple):
@@ -55,16 +60,20 @@ class Rows:
         The order of the additions does not depend on how many threads do them.
         """
 
-        def lane_sum(edges: list[int]) -> dict[Any, Array]:
+        def lane_sum(edges: tuple[int, ...]) -> dict[Any, Array]:
             total: dict[Any, Array] = {}
             for start, stop in pairwise(edges):
                 _add(total, term(self._block(start, stop)))
             return total
 
-        lanes = self._lanes(cost)
-        if lanes is None:
-            return _add({}, term(Block(0, self.columns)))
-        total, *others = parallel_map(lane_sum, lanes) if lanes[1:] else [lane_sum(lanes[0])]
+        lanes = _lanes(self.count, self.columns[0].itemsize, cost)
+        if len(lanes) == 1:
+            return lane_sum(lanes[0]) if len(lanes[0]) > 2 else _add({}, term(Block(0, self.columns)))
+        if cost.compiled:
+            total, *others = parallel_map(lane_sum, lanes)
+        else:
+            with single_blas:
+                total, *others = parallel_map(lane_sum, lanes)
         for other in others:
             _add(total, other.items())
         return total
@@ -75,17 +84,11 @@ class Rows:
         """The rows of `term`, each of the given `shape`, gathered over the blocks."""
         result = empty((self.count, *shape), like)
 
-        def fill(edges: list[int]) -> None:
-            for start, stop in pairwise(edges):
-                result[start:stop] = term(self._block(start, stop))
+        def fill(block: Block) -> Parts:
+            result[block.start : block.start + len(block.columns[0])] = term(block)
+            return ()
 
-        lanes = self._lanes(cost)
-        if lanes is None:
-            result[...] = term(Block(0, self.columns))
-        elif lanes[1:]:
-            parallel_map(fill, lanes)
-        else:
-            fill(lanes[0])
+        self.sum(fill, cost)
         return result
 
     def in_order(self, rows: int) -> Iterator[Block]:
@@ -94,20 +97,26 @@ class Rows:
 
     def _block(self, start: int, stop: int) -> Block:
         check_cancelled()
-        return Block(start, tuple(c if c is None else c[start:stop] for c in self.columns))
+        return Block(start, tuple([c if c is None else c[start:stop] for c in self.columns]))
 
-    def _lanes(self, cost: Cost) -> list[list[int]] | None:
-        """For each thread's run of blocks, their edges. None if the work is one small block."""
-        itemsize = self.columns[0].itemsize
-        work = self.count * itemsize * (cost.values + cost.products // PRODUCTS_PER_VALUE)
-        if work < 2 * _LANE_BYTES:
-            return None
-        room = _TOTALS_BYTES // (cost.total * itemsize)
-        lanes = max(1, min(CORES, room, work // _LANE_BYTES, self.count // cost.least_rows))
-        block_rows = max(2 * cost.least_rows, BLOCK_BYTES // (cost.values * itemsize))
-        each = -(-self.count // (lanes * block_rows))
-        edges = [self.count * i // (lanes * each) for i in range(lanes * each + 1)]
-        return [edges[lane * each : (lane + 1) * each + 1] for lane in range(lanes)]
+
+@lru_cache(maxsize=1024)
+def _lanes(rows: int, itemsize: int, cost: Cost) -> tuple[tuple[int, ...], ...]:
+    """For each thread's run of blocks, their edges."""
+    row_work = itemsize * (cost.values + cost.products // PRODUCTS_PER_VALUE)
+    lane_work = (_WAKING if cost.compiled else 6 * _WAKING) + 8 * itemsize * cost.total
+    worth_waking = rows * row_work // lane_work
+    room = _TOTALS_BYTES // (cost.total * itemsize)
+    count = max(1, min(CORES, room, worth_waking, rows // cost.least_rows))
+    head_start = _WAKING // row_work // 2  # the calling thread works on while the others wake
+    inner = [(head_start + (rows - head_start) * i // count) for i in range(1, count)]
+    ends = sorted({0, rows, *(min(rows, round(end / _ROUND) * _ROUND) for end in inner)})
+    block_rows = max(2 * cost.least_rows, BLOCK_BYTES // (cost.values * itemsize))
+    lanes = []
+    for start, stop in pairwise(ends):
+        blocks = -(-(stop - start) // block_rows)
+        lanes.append(tuple(start + (stop - start) * i // blocks for i in range(blocks + 1)))
+    return tuple(lanes) or ((0, 0),)
 
 
 def _add(total: dict[Any, Array], parts: Parts) -> dict[Any, Array]:

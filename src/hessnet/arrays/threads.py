@@ -4,15 +4,16 @@ hessnet uses as many threads as BLAS may, so `threadpoolctl.threadpool_limits` a
 `OMP_NUM_THREADS` limit it too.
 """
 
+import contextvars
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the libraries are listed.
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -23,11 +24,11 @@ Outcome = TypeVar("Outcome")
 CORES: int = cpu_count()
 
 
-class _Share(threading.local):
-    """What the current thread may use (None: as BLAS may), and the flags that call it off."""
+class _Share(NamedTuple):
+    """The threads that some work may use (0: as BLAS may), and the failures of the jobs it is in."""
 
-    threads: int | None = None
-    cancel_flags: tuple[threading.Event, ...] = ()
+    threads: int = 0
+    failures: tuple[list[BaseException], ...] = ()
 
 
 class _SingleBlas:
@@ -64,70 +65,85 @@ def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    # Threads start on demand; the bound only keeps nested work from waiting for a free one.
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="hessnet")
+single_blas = _SingleBlas()
+_share = contextvars.ContextVar("share", default=_Share())  # noqa: B039  It is immutable.
 
-
-_share = _Share()
-_single_blas = _SingleBlas()
+# The inboxes of idle threads. A ThreadPoolExecutor takes twice as long to hand work over and back,
+# which is as long as a gradient over a few thousand rows takes.
+_idle: list[SimpleQueue[Any]] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def available_threads() -> int:
-    return _share.threads or _single_blas.threads_outside()
+    return _share.get().threads or single_blas.threads_outside()
 
 
 def check_cancelled() -> None:
-    """Raise if the work that this thread is part of has failed or been interrupted."""
-    for flag in _share.cancel_flags:
-        if flag.is_set():
-            raise CancelledError
+    """Raise if a job that this work is part of has failed or been interrupted."""
+    if any(_share.get().failures):
+        raise CancelledError
 
 
 @contextmanager
-def limited_threads(threads: int, *cancel_flags: threading.Event) -> Iterator[None]:
-    """Inside, hessnet uses at most `threads` threads and BLAS one, so results repeat exactly."""
-    before = _share.threads, _share.cancel_flags
-    _share.threads, _share.cancel_flags = threads, cancel_flags or _share.cancel_flags
+def limited_threads(threads: int = 0) -> Iterator[None]:
+    """Inside, BLAS has one thread, so results repeat exactly, and hessnet at most `threads`."""
+    token = _share.set(_share.get()._replace(threads=threads or available_threads()))
     try:
-        with _single_blas:
+        with single_blas:
             yield
     finally:
-        _share.threads, _share.cancel_flags = before
+        _share.reset(token)
 
 
 def parallel_map(work: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
-    """`work` of each task, in order. The first failure, or Ctrl-C, calls off the rest."""
+    """`work` of each task, in order. The first failure, or Ctrl-C, calls off the rest.
+
+    Work that calls BLAS belongs inside `single_blas`.
+    """
     threads = available_threads()
     workers = max(1, min(threads, len(tasks)))
     outcomes: list[Any] = [None] * len(tasks)
-    queue = iter(list(enumerate(tasks)))
+    waiting = iter(range(workers, len(tasks)))
     failures: list[BaseException] = []
-    cancel = threading.Event()
-    flags = (*_share.cancel_flags, cancel)
-    float_errors: Any = np.geterr()
+    share = _Share(threads // workers, (*_share.get().failures, failures))
 
-    def drain() -> None:
+    def drain(index: int | None) -> None:
+        _share.set(share)
         try:
-            with limited_threads(threads // workers, *flags), np.errstate(**float_errors):
-                for index, task in queue:
-                    check_cancelled()
-                    outcomes[index] = work(task)
+            while index is not None and not failures:
+                outcomes[index] = work(tasks[index])
+                index = next(waiting, None)
         except BaseException as failure:
             failures.append(failure)
-            cancel.set()
 
-    with _single_blas:
-        helpers = [_pool().submit(drain) for _ in range(workers - 1)]
-        try:
-            drain()
-            if busy := [helper for helper in helpers if not helper.cancel()]:
-                wait(busy)
-        finally:
-            cancel.set()
+    finished: SimpleQueue[None] = SimpleQueue()
+    for first in range(1, workers):
+        _idle_inbox().put((contextvars.copy_context(), drain, first, finished))
+    contextvars.copy_context().run(drain, 0 if tasks else None)
+    try:
+        for _ in range(1, workers):
+            finished.get()
+    except BaseException as interruption:
+        failures.append(interruption)
     if failures:
         raise failures[0]
     return outcomes
+
+
+def _idle_inbox() -> SimpleQueue[Any]:
+    try:
+        return _idle.pop()
+    except IndexError:
+        inbox: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), name="hessnet", daemon=True).start()
+        return inbox
+
+
+def _serve(inbox: SimpleQueue[Any]) -> None:
+    while True:
+        context, drain, first, finished = inbox.get()
+        context.run(drain, first)
+        del context, drain  # an idle thread must not keep the data alive
+        _idle.append(inbox)
+        finished.put(None)

@@ -3,7 +3,7 @@
 A line is padded to whole vectors with copies of the block's last row.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -63,22 +63,27 @@ class Loops:
         weights = np.broadcast_to(self._offsets(left), (*front, units, depth)).reshape(-1, units, depth)
         inputs = np.broadcast_to(self._offsets(right), (*front, depth)).reshape(-1, depth)
         results = self._offsets(node.ids).reshape(-1, units)
-        by_unit, by_input = (weights[0, 1 % units, 0], weights[0, 0, 1 % depth]) - weights[0, 0, 0]
         tiles = _tiles(units, code.registers.number * 3 // 8)
-        jobs = [[b, weights[b, t[0], 0], *results[b, t]] for b in range(len(inputs)) for t in tiles]
+        runs = _even_runs(weights[0])
+        jobs = [
+            [b, *results[b, tile], *(weights[b, tile[0], run.start] for run in runs)]
+            for b in range(len(inputs))
+            for tile in tiles
+        ]
         job_table, input_table = code.table(np.array(jobs)), code.table(inputs)
-        with code.loop(len(jobs)) as job:
-            batch, corner = job_table(job, 0), code.at(self._base(left), job_table(job, 1))
-            with code.loop(code.rows, self.wide) as row:
-                strip = code.at(code.scratch, row)
-                sums = [code.constant(0, self.wide)] * tiles.shape[1]
-                with code.loop(depth, carried=sums) as i:
-                    z = code.load(code.at(strip, input_table(batch, i)), self.wide)
-                    column = code.at(corner, code.offset(0, i, by_input))
+        with code.loop(len(jobs)) as job, code.loop(code.rows, self.wide) as row:
+            strip, batch = code.at(code.scratch, row), job_table(job, 0)
+            sums = [code.constant(0, self.wide)] * tiles.shape[1]
+            for entry, run in enumerate(runs, 1 + len(sums)):
+                corner = code.at(self._base(left), job_table(job, entry))
+                with code.loop(run.length, carried=sums) as i:
+                    line = input_table(batch, code.offset(run.start, i))
+                    z = code.load(code.at(strip, line), self.wide)
+                    column = code.at(corner, code.offset(0, i, run.by_input))
                     for j in range(len(sums)):
-                        sums[j] += code.broadcast(code.at(column, j * by_unit), self.wide) * z
-                for j, total in enumerate(sums):
-                    code.store(total, code.at(strip, job_table(job, 2 + j)))
+                        sums[j] += code.broadcast(code.at(column, j * run.by_unit), self.wide) * z
+            for j, total in enumerate(sums):
+                code.store(total, code.at(strip, job_table(job, 1 + j)))
 
     def sum(self, node: Node, totals: Any) -> np.ndarray:
         """Add left @ right.T to `totals`, tile by tile. Returns the place of each entry there."""
@@ -197,6 +202,26 @@ class Loops:
     def _offsets(self, ids: np.ndarray) -> np.ndarray:
         places = self.plan.place[ids]
         return places if self._maker(ids).shared else self.code.line_offsets(places)
+
+
+class _Run(NamedTuple):
+    start: int
+    length: int
+    by_unit: int
+    by_input: int
+
+
+def _even_runs(offsets: np.ndarray) -> list[_Run]:
+    """Runs of columns that are evenly spaced in memory: a layer's weights, then its biases."""
+    by_unit = offsets[1 % len(offsets)] - offsets[0]
+    runs: list[_Run] = []
+    for i, stride in enumerate(by_unit):
+        step = offsets[0, i] - offsets[0, i - 1]
+        if runs and stride == runs[-1].by_unit and (runs[-1].length == 1 or step == runs[-1].by_input):
+            runs[-1] = runs[-1]._replace(length=runs[-1].length + 1, by_input=step)
+        else:
+            runs.append(_Run(i, 1, stride, 0))
+    return runs
 
 
 def _tiles(count: int, most: int) -> np.ndarray:

@@ -83,6 +83,9 @@ class Trace:
     def concat(self, parts: Sequence[Any], axis: int = 0) -> "Symbol":
         return Symbol(self, np.concatenate([self.lines(part) for part in parts], axis))
 
+    def take(self, x: "Symbol", index: np.ndarray, *, axis: int) -> "Symbol":
+        return Symbol(self, x.ids.take(index, axis))
+
     def permute_dims(self, x: "Symbol", axes: tuple[int, ...]) -> "Symbol":
         return Symbol(self, x.ids.transpose(axes))
 
@@ -109,7 +112,7 @@ class Trace:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name in ("abs", "exp", "log1p", "maximum", "tanh", "where"):
             return lambda *operands: self.elementwise(name, *operands)
-        if name in ("arange", "eye", "ones", "zeros"):
+        if name in ("arange", "asarray", "eye", "ones", "zeros"):
             return getattr(np, name)
         raise AttributeError(name)
 

@@ -32,7 +32,7 @@ class Curvature(LinearOperator):
 
     def __init__(self, network: Architecture, rows: Rows, w: Any, *, exact: bool) -> None:
         self.network, self.rows, self.exact = network, rows, exact
-        self._weights = network.augmented(w, rows.columns[0])
+        self._weights = 1 * network.pass_weights(w, rows.columns[0])
         self.shape = (network.n_weights, network.n_weights)
         self.dtype = _DTYPES[self._weights.itemsize]
         self._times = Products(network, rows, self._weights, exact=exact)

@@ -93,7 +93,7 @@ class Loss:
 
     def _sum(self, function: Callable[..., Parts], sweeps: int, w: Any) -> Sums:
         network = self.network
-        return network.prepared(function, sweeps).sum(self.rows, [network.augmented(w, self.X)])
+        return network.prepared(function, sweeps).sum(self.rows, [network.pass_weights(w, self.X)])
 
 
 def _error(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:

@@ -112,7 +112,7 @@ class Network(Architecture):
 
     def _checked_for_rows(self, w: Any, X: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
         X = self.checked_inputs(X)
-        weights = self.augmented(w, X)
+        weights = self.pass_weights(w, X)
         require_memory(
             len(X) * shape[0] * shape[1] * weights.itemsize,
             "An array of derivatives for all these rows",

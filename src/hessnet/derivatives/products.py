@@ -36,6 +36,7 @@ class Products:
         self.network, self.rows, self.weights, self.exact = network, rows, weights, exact
         self._pass = network.prepared(_by_hessian if exact else _by_gauss_newton, 8)
         self._records: dict[int, CurvatureRecord] = {}
+        self._matrices: list[Array] = []
         self._calls = 0
 
     def __call__(self, vectors: Array) -> Array:
@@ -56,11 +57,11 @@ class Products:
         return xp.concat(self._from_records(stacks)).T
 
     def record(self, block: Block) -> CurvatureRecord:
-        matrices = self.network.layout.split(self.weights)
+        matrices = self._matrices = self._matrices or self.network.layout.split(self.weights)
         return CurvatureRecord(Record(self.network, matrices, block.columns), exact=self.exact)
 
     def _compiled(self, stack: Array) -> Array:
-        vectors = [self.weights, self.network.layout.augmented(stack)]
+        vectors = [self.weights, self.network.layout.unmasked(stack)]
         return self._pass.sum(self.rows, vectors).by_weights
 
     def _from_records(self, stacks: list[Array]) -> list[Array]:

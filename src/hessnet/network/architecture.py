@@ -89,7 +89,7 @@ class Architecture:
     def predict(self, w: Any, X: Any) -> Array:
         """The outputs after the output function, shaped (N, K)."""
         X = self.checked_inputs(X)
-        return self.prepared(_outputs, 1).map(Rows(X), [self.augmented(w, X)], self.sizes[-1:])
+        return self.prepared(_outputs, 1).map(Rows(X), [self.pass_weights(w, X)], self.sizes[-1:])
 
     def checked_weights(self, w: Any, name: str = "w") -> Array:
         w = as_floats(w, name)
@@ -102,13 +102,13 @@ class Architecture:
             require_shape(X, ("N", self.sizes[0]), "X")
         return X
 
-    def augmented(self, w: Any, X: Array) -> Array:
-        """A copy of `w` for the passes: in float32 if both it and `X` are, else in float64."""
+    def pass_weights(self, w: Any, X: Array) -> Array:
+        """`w` as the passes take it: unmasked, and in float64 unless it and `X` are float32."""
         w = self.checked_weights(w)
-        return self.layout.augmented(cast(w, X) if w.itemsize <= X.itemsize else w)
+        return self.layout.unmasked(cast(w, X) if w.itemsize <= X.itemsize else w)
 
     def matrices(self, w: Any, X: Array) -> list[Array]:
-        return self.layout.split(self.augmented(w, X))
+        return self.layout.split(self.pass_weights(w, X))
 
     def prepared(self, function: Callable[..., Any], sweeps: int) -> Pass:
         """`function` as a pass of this network, kept together with its compiled forms."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array, cast, namespace, require_shape, take
+from hessnet.arrays.namespace import Array, namespace, require_shape, take, zeros
 from hessnet.network.activations import ACTIVATIONS, Activation
 
 
@@ -59,10 +59,7 @@ class Layout:
 
         packed = np.concatenate([_augmented_places(layer) for layer in self.weighted])
         self._augmented_place = packed[self.kept]
-        self._packed_place = np.zeros(self.full_size, np.intp)
-        self._packed_place[self._augmented_place] = np.arange(self.size)
-        self._present = np.zeros(self.full_size, bool)
-        self._present[self._augmented_place] = True
+        self._packed_place = np.argsort(packed)
 
         # For each weight, the unit that it feeds and the input that it multiplies, numbered
         # through all layers.
@@ -75,23 +72,24 @@ class Layout:
         self.unit_of = np.repeat(np.arange(len(widths)), widths)[self._augmented_place]
         self.input_of = np.concatenate(inputs)[self._augmented_place]
 
-    def augmented(self, w: Array) -> Array:
-        """The entries of all augmented matrices in a row. `w` may have further axes in front."""
-        flat = take(w, self._packed_place, -1)
-        if self.mask is not None:
-            flat = namespace(w).where(cast(self._present, w) > 0, flat, 0)
-        return flat
+    def unmasked(self, w: Array) -> Array:
+        """`w`, which may have further axes in front, with zeros for the absent weights."""
+        if self.mask is None:
+            return w
+        full = zeros((*w.shape[:-1], self.full_size), w)
+        full[..., self.kept] = w
+        return full
 
-    def split(self, flat: Array) -> list[Array]:
-        """The augmented matrices by layer number, as views."""
-        front = flat.shape[:-1]
+    def split(self, unmasked: Array) -> list[Array]:
+        """The augmented matrices, by layer number."""
+        flat, front = take(unmasked, self._packed_place, -1), unmasked.shape[:-1]
         return [None] + [
             flat[..., layer.span].reshape(*front, layer.units, layer.width)
             for layer in self.weighted
         ]
 
     def matrices(self, w: Array) -> list[Array]:
-        return self.split(self.augmented(w))
+        return self.split(self.unmasked(w))
 
     def vector(self, matrices: Any) -> Array:
         """The inverse of `matrices`, for anything indexed by layer number."""

@@ -5,9 +5,9 @@ block's rows of a result, or named parts of a sum: a matrix for each layer's num
 error as "E". Which way it runs depends on its arguments alone, so results repeat exactly.
 """
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,22 +24,18 @@ _MOST_COMPILED_VALUES = 60_000  # per row; wider passes are all matrix products,
 _MOST_PROGRAMS = 256
 
 
-class _Policy(threading.local):
-    compiling = True
-
-
-_policy = _Policy()
+_compiling = ContextVar("compiling", default=True)
 _programs: dict[Any, "Program"] = {}
 
 
 @contextmanager
 def compiling(allowed: bool) -> Iterator[None]:
-    """For this thread. A job that is over in a second does not repay a compilation."""
-    before, _policy.compiling = _policy.compiling, allowed
+    """A job that is over in a second does not repay a compilation."""
+    token = _compiling.set(allowed)
     try:
         yield
     finally:
-        _policy.compiling = before
+        _compiling.reset(token)
 
 
 class Sums(NamedTuple):
@@ -58,11 +54,11 @@ class Pass:
         )
 
     def compiles(self, rows: Rows, like: Array) -> bool:
-        enough = rows.count >= LEAST_COMPILED_ROWS and _policy.compiling
+        enough = rows.count >= LEAST_COMPILED_ROWS and _compiling.get()
         return enough and self._traceable and type(like) is np.ndarray
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
-        """`vectors` are weights in augmented order, as `Architecture.augmented` gives them."""
+        """`vectors` are unmasked weights, or stacks of them, as `Architecture.pass_weights` gives."""
         if not self.compiles(rows, vectors[0]):
             return rows.map(self._on_arrays(vectors), self.cost, shape, vectors[0])
         compiled = self._compiled(rows, vectors)
@@ -104,7 +100,8 @@ class Pass:
             program = self._program(vectors[0].dtype, rows.widths, [v.shape for v in vectors])
             places = program.places
             products = self.cost.products + PRODUCTS_PER_VALUE * self.cost.values // 4
-            cost = Cost(sum(filter(None, rows.widths)), products, least_rows=48)
+            copied = sum(filter(None, rows.widths))
+            cost = Cost(copied, products, 48, total=program.n_totals or 1, compiled=True)
             order = self.network.layout.vector(places) if 1 in places else None
             self._bound[form] = _Compiled(program, cost, order)
         return self._bound[form]
@@ -132,4 +129,4 @@ class _Compiled(NamedTuple):
     def run(self, block: Block, vectors: list[np.ndarray], result: np.ndarray) -> None:
         dtype = result.dtype
         columns = [np.ascontiguousarray(c, dtype) for c in block.columns if c is not None]
-        self.program(len(columns[0]), vectors, columns, result)
+        self.program(len(columns[0]), list(map(np.ascontiguousarray, vectors)), columns, result)

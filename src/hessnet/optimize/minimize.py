@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.namespace import require_finite, require_shape
-from hessnet.arrays.threads import available_threads, limited_threads
+from hessnet.arrays.threads import limited_threads
 from hessnet.derivatives.loss import Loss
 from hessnet.optimize.first_order import adam, gradient_descent
 from hessnet.optimize.from_scipy import lbfgs, newton_cg
@@ -66,7 +66,7 @@ def minimize(
     run = _Run(max_steps, max_seconds, tolerance, target, validation, patience, callback)
     stop: Stop = "stalled"
     # A trial that overflows is a rejected step. BLAS's idle threads would spin against ours.
-    with np.errstate(all="ignore"), limited_threads(available_threads()):
+    with np.errstate(all="ignore"), limited_threads():
         try:
             run.report(w, objective.value(w))
             METHODS[method](objective, w, run.report, **options)
