@@ -60,10 +60,8 @@ def ratio(result):
 def share_of_peak(result, peak):
     """The multiply-adds that hessnet needs for the matrix, against a large product's rate."""
     net = hn.Network(result["sizes"], output=result["output"])
-    needed = 0
-    for pair in dense.all_pairs(net):
-        entries = pair.low.size * pair.high.size
-        needed += entries / 4 if pair.low is pair.high else entries
+    layers = tuple(range(1, len(net.sizes)))
+    needed = dense.plan(net, layers, layers, False, net.output == "linear").cost.total
     return result["rows"] * needed / result["hessnet"] / peak[result["dtype"]]
 
 
@@ -107,7 +105,7 @@ def main():
     parser.add_argument("--seed", type=int, help="draw other networks of the same sizes")
     parser.add_argument("--json", type=Path, help="also write every timing to this file")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", module="backpack|torch")
+    warnings.filterwarnings("ignore", message="Full backward hook")
     results, start = [], time.perf_counter()
     for operation in options.only:
         outclassed = set()

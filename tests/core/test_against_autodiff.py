@@ -9,6 +9,7 @@ from problems import assert_close, random_problem
 
 import hessnet as hn
 from hessnet.derivatives import dense, tiles
+from hessnet.derivatives.layer_pairs import plan_pair
 
 pytestmark = pytest.mark.filterwarnings("ignore:Output seems independent of input")
 
@@ -102,8 +103,12 @@ def test_dense_diagonal_and_trace(curvatures):
 def test_every_way_to_sum_layer_pairs(curvatures, inputs_first, tile_values, monkeypatch):
     H, expected = curvatures
     monkeypatch.setattr(tiles, "_TILE_VALUES", tile_values)
-    pairs = [pair._replace(inputs_first=inputs_first) for pair in dense.all_pairs(H.network)]
-    found = dense.by_pairs(H.network, pairs, H.sum_records)
+    monkeypatch.setattr(
+        dense, "plan_pair", lambda *args: plan_pair(*args)._replace(inputs_first=inputs_first)
+    )
+    monkeypatch.setattr(dense, "plan", dense.plan.__wrapped__)
+    monkeypatch.setattr(dense.Plan, "cost_for", lambda *_: 0)
+    found = H.dense()
     assert_close(found, expected)
     assert np.array_equal(found, found.T)
     assert_close(H.diagonal(), np.diag(expected))

@@ -19,6 +19,7 @@ def results(net, loss, w, X):
         *loss.value_and_gradient(w),
         loss.hessian(w) @ V[:, 0],
         loss.gauss_newton(w) @ V,
+        loss.hessian(w).dense() if len(w) < 500 else loss.hessian(w).block(2, 2),
     ]
 
 

@@ -85,56 +85,68 @@ class Loops:
             for j, total in enumerate(sums):
                 code.store(total, code.at(strip, job_table(job, 1 + j)))
 
-    def sum(self, node: Node, totals: Any) -> np.ndarray:
-        """Add left @ right.T to `totals`, tile by tile. Returns the place of each entry there."""
-        code = self.code
-        left, right, places = self._sum_tiles(*node.arguments)
-        height, width = left.shape[1], right.shape[1]
-        table = code.table(np.hstack([left, right]))
-        with code.loop(len(left)) as job:
-            lines = [code.at(code.scratch, table(job, i)) for i in range(height + width)]
-            sums = [code.constant(0, code.lanes)] * (height * width)
-            with code.loop(code.rows, code.lanes, carried=sums) as row:
-                real = code.first_lanes(code.builder.sub(code.rows, row))
-                loaded = [code.load(code.at(line, row), code.lanes) for line in lines]
-                lefts = [vector.choose(real, vector, 0) for vector in loaded[:height]]
-                for k in range(len(sums)):
-                    sums[k] += lefts[k // width] * loaded[height + k % width]
-            tile = code.at(totals, code.offset(0, job, len(sums)))
-            for i, vector in enumerate(self._lane_sums(sums)):
-                part = code.at(tile, i * code.lanes)
-                code.store(code.load(part, vector.value.type.count) + vector, part)
-        return places
-
-    def _sum_tiles(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, ...]:
+    def sum(self, node: Node, totals: Any) -> tuple[int, ...]:
+        """Add left @ right.T to `totals`. Returns the shape that it has there, with padding."""
+        code, (left, right) = self.code, node.arguments
         front = np.broadcast_shapes(left.shape[:-1], right.shape[:-1])
-        J, K = left.shape[-1], right.shape[-1]
-        left = np.broadcast_to(self._offsets(left), (*front, J)).reshape(-1, J)
-        right = np.broadcast_to(self._offsets(right), (*front, K)).reshape(-1, K)
-        height = min(4, 1 << (J - 1).bit_length())
-        width = min(8, self.code.registers.number // 2 // height, 1 << (K - 1).bit_length())
-        j, k = np.arange(J), np.arange(K)
-        tiles = np.indices((len(left), -(-J // height), -(-K // width))).reshape(3, -1)
-        batch, down, across = tiles[:, np.lexsort([tiles[2] * width // _PANEL, tiles[0]])]
-        job = np.empty((len(left), down.max() + 1, across.max() + 1), np.intp)
-        job[batch, down, across] = np.arange(len(batch))
-        places = job[:, j // height][:, :, k // width] * (height * width)
-        places += (j % height * width)[:, None] + k % width
-        return (
-            left[batch[:, None], np.minimum(down[:, None] * height + np.arange(height), J - 1)],
-            right[batch[:, None], np.minimum(across[:, None] * width + np.arange(width), K - 1)],
-            places.reshape(*front, J, K),
-        )
+        tall = left.shape[-1] > 2
+        width = min(4 if tall else 8, 1 << (right.shape[-1] - 1).bit_length())
+        if code.registers.number < 32:
+            width = min(width, 4)
+        lefts = self._padded_tiles(left, front, code.registers.number * 3 // 16)
+        rights = self._padded_tiles(right, front, width, exact=True)
+        (batches, down, height), across = lefts.shape, rights.shape[1]
+        left_table, right_table = (code.table(t.reshape(-1, t.shape[2])) for t in (lefts, rights))
+        # Each job takes one tile of the left lines through a panel of the right ones.
+        jobs = [
+            [b * down + d, b * across + a, min(_PANEL // width, across - a), a * width]
+            for b in range(batches)
+            for a in range(0, across, _PANEL // width)
+            for d in range(down)
+        ]
+        job_table, stride = code.table(np.array(jobs)), across * width
+        with code.loop(len(jobs)) as job, code.loop(job_table(job, 2)) as step:
+            left_tile, right_tile = job_table(job, 0), code.offset(job_table(job, 1), step)
+            lines = [left_table(left_tile, j) for j in range(height)]
+            lines += [right_table(right_tile, k) for k in range(width)]
+            sums = self._tile_sums([code.at(code.scratch, line) for line in lines], height)
+            column = code.offset(job_table(job, 3), step, width)
+            corner = code.at(totals, code.offset(column, left_tile, height * stride))
+            piece = min(width, code.lanes)
+            for k in range(0, height * width, piece):
+                vector, lane = sums[k // code.lanes], k % code.lanes
+                part = code.at(corner, k // width * stride + k % width)
+                added = code.shuffle(vector, vector, range(lane, lane + piece))
+                code.store(code.load(part, piece) + added, part)
+        return (*front, down * height, stride)
 
-    def _lane_sums(self, vectors: list[Vector]) -> list[Vector]:
-        """The sum of each vector's lanes, packed in order into vectors."""
-        for _ in range(self.code.lanes.bit_length() - 1):
-            lanes = vectors[0].value.type.count * min(2, len(vectors))
-            vectors = [
-                self.code.shuffle(a, b, range(0, lanes, 2)) + self.code.shuffle(a, b, range(1, lanes, 2))
-                for a, b in zip(vectors[::2], vectors[1::2] or vectors, strict=True)
-            ]
-        return vectors
+    def _padded_tiles(
+        self, ids: np.ndarray, front: tuple[int, ...], most: int, *, exact: bool = False
+    ) -> np.ndarray:
+        """(batches, tiles, lines of a tile). The last line fills up the last tile."""
+        count = ids.shape[-1]
+        tiles = -(-count // most)
+        length = most if exact else -(-count // tiles)
+        offsets = np.broadcast_to(self._offsets(ids), (*front, count))
+        return offsets.take(np.arange(tiles * length), -1, mode="clip").reshape(-1, tiles, length)
+
+    def _tile_sums(self, lines: list[Any], height: int) -> list[Vector]:
+        """The dot products of the first `height` lines with the others, packed into vectors."""
+        code, width = self.code, len(lines) - height
+        sums = [code.constant(0, code.lanes)] * (height * width)
+        with code.loop(code.rows, code.lanes, carried=sums) as row:
+            real = code.first_lanes(code.builder.sub(code.rows, row))
+            rights = [code.load(code.at(line, row), code.lanes) for line in lines[height:]]
+            rights = [vector.choose(real, vector, 0) for vector in rights]
+            for j, line in enumerate(lines[:height]):
+                left = code.load(code.at(line, row), code.lanes)
+                for k, right in enumerate(rights):
+                    sums[j * width + k] += left * right
+        even, odd = range(0, 2 * code.lanes, 2), range(1, 2 * code.lanes, 2)
+        for _ in range(code.lanes.bit_length() - 1):
+            pairs = zip(sums[::2], [*sums[1::2], sums[-1]], strict=False)
+            sums = [code.shuffle(a, b, even) + code.shuffle(a, b, odd) for a, b in pairs]
+        return sums
 
     def _squares(self, ids: np.ndarray, first_row: Any) -> Any:
         """Opens the loops over squares of an array, and yields their pointers once."""

@@ -1,6 +1,7 @@
 """From a pass written against the array namespace to a function in machine code."""
 
 import ctypes
+import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -43,8 +44,7 @@ class Program:
         plan = schedule(trace, [node for _, node in results])
 
         self.dtype = dtype
-        self.places: dict[Any, np.ndarray] = {}
-        """For each named sum, where its entries are in the totals."""
+        self._sums: dict[Any, tuple[slice, tuple[int, ...], int, int]] = {}
         self.n_totals = 0
         self._scratch_bytes = plan.lines * LINE_STRIDE + _ALIGNMENT
         self._literals = np.array(trace.literals, dtype)
@@ -57,6 +57,13 @@ class Program:
         """Write the rows to `result`, or add the sums to it. All are C-ordered, of this dtype."""
         scratch = np.empty(self._scratch_bytes, np.uint8)
         self._function(rows, *[a.ctypes.data for a in (scratch, result, *vectors, *columns)])
+
+    def sums(self, totals: np.ndarray) -> dict[Any, np.ndarray]:
+        """Each named sum, as a view of the totals."""
+        return {
+            name: totals[span].reshape(padded)[..., :height, :width]
+            for name, (span, padded, height, width) in self._sums.items()
+        }
 
     def _write(
         self, trace: Trace, plan: Schedule, results: list[Any], n_vectors: int, n_columns: int
@@ -73,7 +80,7 @@ class Program:
         code.scratch = builder.inttoptr(builder.and_(aligned, INDEX(-_ALIGNMENT)), POINTER)
         literals = builder.inttoptr(INDEX(self._literals.ctypes.data), POINTER)
         loops = Loops(code, trace, plan, [literals, *arrays[:n_vectors]])
-        names, starts = {node: name for name, node in results}, {}
+        names = {node: name for name, node in results}
 
         block_rows = LINE_BYTES // self.dtype.itemsize
         with code.loop(rows, block_rows) as first:
@@ -85,9 +92,13 @@ class Program:
                 elif node.operation == "write":
                     loops.write(node, code.at(result, code.offset(0, first, len(node.arguments[0]))))
                 elif node.operation == "sum":
-                    start = starts.setdefault(names[node], self.n_totals)
-                    self.places[names[node]] = places = start + loops.sum(node, code.at(result, start))
-                    self.n_totals = max(self.n_totals, int(places.max()) + code.registers.number)
+                    known = self._sums.get(names[node])
+                    start = known[0].start if known else self.n_totals
+                    padded = loops.sum(node, code.at(result, start))
+                    span = slice(start, start + math.prod(padded))
+                    height, width = (ids.shape[-1] for ids in node.arguments)
+                    self._sums[names[node]] = span, padded, height, width
+                    self.n_totals = max(self.n_totals, span.stop)
                 elif node.operation == "matmul":
                     loops.matmul(node)
                 else:

@@ -69,7 +69,7 @@ class Trace:
         operands = tuple(o if np.isscalar(o) else self.symbol(o) for o in operands)
         shape = np.broadcast_shapes(*(o.shape for o in operands if isinstance(o, Symbol)))
         arguments = [
-            np.broadcast_to(o.ids, shape).ravel() if isinstance(o, Symbol) else o for o in operands
+            np.broadcast_to(o.ids, shape).flatten() if isinstance(o, Symbol) else o for o in operands
         ]
         return self.step(operation, shape, *arguments)
 
@@ -105,6 +105,10 @@ class Trace:
     def sum(self, x: "Symbol", *, axis: int) -> "Symbol":
         return self.fold("add", Symbol(self, np.moveaxis(x.ids, axis, 0)))
 
+    def ones(self, shape: tuple[int, ...], **_: Any) -> "Symbol":
+        """As lines, so that multiplying by them spreads any constant over the rows."""
+        return Symbol(self, self.lines(np.ones(shape)))
+
     def any(self, _: "Symbol") -> bool:
         """Not known until the code runs; `where` then skips a branch that no row takes."""
         return True
@@ -112,7 +116,7 @@ class Trace:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name in ("abs", "exp", "log1p", "maximum", "tanh", "where"):
             return lambda *operands: self.elementwise(name, *operands)
-        if name in ("arange", "asarray", "eye", "ones", "zeros"):
+        if name in ("arange", "asarray", "eye", "zeros"):
             return getattr(np, name)
         raise AttributeError(name)
 
@@ -145,14 +149,18 @@ class Symbol:
     def mT(self) -> "Symbol":
         return Symbol(self.trace, self.ids.mT)
 
-    def reshape(self, *shape: int) -> "Symbol":
-        return Symbol(self.trace, self.ids.reshape(shape))
+    def reshape(self, *shape: Any) -> "Symbol":
+        return Symbol(self.trace, self.ids.reshape(*shape))
 
     def __array_namespace__(self, api_version: str | None = None) -> Trace:
         return self.trace
 
     def __getitem__(self, index: Any) -> "Symbol":
         return Symbol(self.trace, self.ids[index])
+
+    def __setitem__(self, index: Any, values: "Symbol") -> None:
+        self.ids = self.ids.copy()  # earlier steps may hold the old ids
+        self.ids[index] = values.ids
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -11,11 +11,11 @@ from hessnet.arrays.memory import fits_in_memory, require_memory
 from hessnet.arrays.namespace import Array, as_floats, cast, identity, require_shape
 from hessnet.arrays.rows import Cost, Parts, Rows
 from hessnet.derivatives import dense, solvers, spectrum
+from hessnet.derivatives.dense import Plan
 from hessnet.derivatives.diagonal import diagonal_terms
 from hessnet.derivatives.products import Products
 from hessnet.derivatives.record import CurvatureRecord
 from hessnet.network.architecture import Architecture
-from hessnet.network.layout import Layer
 
 DIRECT_WEIGHTS = 5000
 """Up to this many weights, `solve` factorises the dense matrix."""
@@ -41,27 +41,28 @@ class Curvature(LinearOperator):
 
     def dense(self) -> Array:
         """The whole matrix. One that cannot fit in memory raises MemoryError at once."""
-        network, rows = self.network, self.rows.count
-        pairs = dense.all_pairs(network)
+        network, rows, (W, _) = self.network, self.rows.count, self.shape
+        layers = tuple(range(1, len(network.sizes)))
+        plan = self._plan(layers, layers)
         if self.exact:  # products win only where a mask has removed most of the weights
-            other_cost = rows * network.n_weights * network.cost(sweeps=10).products
+            other_cost = rows * W * network.cost(sweeps=10).products
         else:
-            other_cost = dense.cost_by_outer_products(network, rows)
-        if dense.cost_by_pairs(pairs, rows) < other_cost:
-            self._require_memory(network.layout.full_size, network.layout.full_size)
-            return dense.by_pairs(network, pairs, self.sum_records)
-        self._require_memory(*self.shape)
+            other_cost = dense.cost_of_outer_products(network, rows)
+        if plan.cost_for(rows) < other_cost:
+            return self._by_pairs(plan)
+        self._require_memory(W, W, W * W)
         if not self.exact:
             return dense.by_outer_products(network, self.sum_records)
-        columns = self @ identity(network.n_weights, self._weights)
+        columns = self @ identity(W, self._weights)
         return (columns + columns.T) / 2
 
     def block(self, first: int, second: int) -> Array:
         """The rows of layer `first`'s weights and the columns of layer `second`'s, from 1."""
-        low, high = sorted(map(self._layer, (first, second)), key=lambda layer: layer.number)
-        self._require_memory(low.size, high.size)
-        block = dense.pair_block(self.network, low, high, self.sum_records)
-        return block if first <= second else block.T
+        last = len(self.network.sizes) - 1
+        for number in (first, second):
+            if not isinstance(number, Integral) or not 1 <= number <= last:
+                raise ValueError(f"layers with weights are numbered 1 to {last}, not {number}")
+        return self._by_pairs(self._plan((first,), (second,)))
 
     def diagonal(self) -> Array:
         """The exact diagonal, without the rest of the matrix."""
@@ -146,19 +147,19 @@ class Curvature(LinearOperator):
         require_shape(vectors, (W, "k") if vectors.ndim > 1 else (W,), name)
         return vectors
 
-    def _layer(self, number: int) -> Layer:
-        layers = self.network.layout.layers
-        if not isinstance(number, Integral) or not 1 <= number < len(layers):
-            raise ValueError(f"layers with weights are numbered 1 to {len(layers) - 1}, not {number}")
-        return layers[number]
+    def _plan(self, down: tuple[int, ...], across: tuple[int, ...]) -> Plan:
+        alike = self.network.output == "linear" and self.rows.widths[2] in (None, 1)
+        return dense.plan(self.network, down, across, self.exact, alike)
 
-    def _dense_bytes(self, height: int, width: int) -> int:
-        return 2 * height * width * self.dtype.itemsize  # the matrix, and the sums that it is from
+    def _by_pairs(self, plan: Plan) -> Array:
+        self._require_memory(*plan.shape, 3 * plan.cost.total)
+        return plan.matrix(self.rows, self._weights)
 
     def _dense_fits(self) -> bool:
-        return self.shape[0] <= DIRECT_WEIGHTS and fits_in_memory(self._dense_bytes(*self.shape))
+        W = self.shape[0]
+        return W <= DIRECT_WEIGHTS and fits_in_memory(3 * W * W * self.dtype.itemsize)
 
-    def _require_memory(self, height: int, width: int) -> None:
-        size = height * width * self.dtype.itemsize / 1e9
-        what = f"Building a dense {height:,} × {width:,} matrix of {size:,.1f} GB"
-        require_memory(self._dense_bytes(height, width), what, _MATRIX_FREE)
+    def _require_memory(self, height: int, width: int, working: int) -> None:
+        size = height * width * self.dtype.itemsize
+        what = f"Building a dense {height:,} × {width:,} matrix of {size / 1e9:,.1f} GB"
+        require_memory(size + working * self.dtype.itemsize, what, _MATRIX_FREE)

@@ -7,16 +7,22 @@ hardly grow with the number of outputs, and within a layer both index pairs are 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from hessnet.arrays.namespace import Array, namespace, take, zeros
-from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Parts
+from hessnet.arrays.namespace import Array, namespace, take
+from hessnet.arrays.rows import Parts
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.r_operator import Tangent, along_units
 from hessnet.derivatives.record import CurvatureRecord, output_basis
-from hessnet.derivatives.tiles import contraction, triangle, unit_tiles
+from hessnet.derivatives.tiles import triangle, unit_tiles
 from hessnet.network.architecture import Architecture
 from hessnet.network.layout import Layer
+
+Structure = Literal["full", "symmetric", "diagonal", "scalar", "weights"]
+"""What C is like. Among the outputs it may be diagonal, or the row weight r times the identity.
+Between those and the last hidden layer it is then wⱼₗ r h′(aₗ), and wⱼₗ leaves the sum."""
+
+_VALUE = 12  # multiply-adds that take as long as making an entry of a product's operand
 
 
 class Pair(NamedTuple):
@@ -24,21 +30,36 @@ class Pair(NamedTuple):
 
     low: Layer
     high: Layer
-    uncoupled: bool
-    """True for an output layer with itself, where C is diagonal."""
+    structure: Structure
     inputs_first: bool
-    cost: int
+    """Whether the zₘ zᵢ are formed first, or C times the narrower of the two."""
+    values: int
+    products: int
+    total: int
 
 
-def plan_pair(network: Architecture, low: Layer, high: Layer) -> Pair:
-    uncoupled = not low.consumers and network.output_function.elementwise
-    if low is high:
-        unit_pairs = low.units if uncoupled else low.units * (low.units + 1) // 2
-    else:
-        unit_pairs = low.units * high.units
-    cost, inputs_first = contraction(low, high, unit_pairs)
-    above = sum(network.sizes[link.layer] for link in high.consumers)
-    return Pair(low, high, uncoupled, inputs_first, cost + unit_pairs * (above + PRODUCTS_PER_VALUE))
+def plan_pair(network: Architecture, low: Layer, high: Layer, outputs_alike: bool) -> Pair:
+    structure: Structure = "symmetric" if low is high else "full"
+    if not low.consumers and network.output_function.elementwise:
+        structure = "scalar" if outputs_alike else "diagonal"
+    elif outputs_alike and not high.consumers and low.number == high.number - 1:
+        structure = "weights"
+    unit_pairs = {
+        "full": low.units * high.units,
+        "symmetric": low.units * (low.units + 1) // 2,
+        "scalar": 1,
+    }.get(structure, low.units)
+    both = low.width * high.width
+    input_pairs = low.width * (low.width + 1) // 2 if low is high else both
+    above = unit_pairs * sum(network.sizes[link.layer] for link in high.consumers)
+    ways = [
+        Pair(low, high, structure, first, made + 3 * unit_pairs, unit_pairs * width + above, unit_pairs * width)
+        for first, made, width in [
+            (True, input_pairs, input_pairs),
+            (False, unit_pairs * min(low.width, high.width), both),
+        ]
+    ]
+    return min(ways, key=lambda way: way.products + _VALUE * way.values)
 
 
 def pair_terms(record: CurvatureRecord, pairs: Sequence[Pair]) -> Parts:
@@ -48,7 +69,7 @@ def pair_terms(record: CurvatureRecord, pairs: Sequence[Pair]) -> Parts:
     """
     forward = record.forward
     for low in forward.layout.weighted:
-        sums = [_PairSum(record, pair) for pair in pairs if pair.low is low]
+        sums = [_PairSum(record, pair) for pair in pairs if pair.low.number == low.number]
         for units in unit_tiles(forward.layout, low) if sums else ():
             tangent = along_units(forward, low, units) if low.consumers else None
             response = record.respond(tangent) if tangent else None
@@ -70,12 +91,20 @@ class _PairSum:
     def pieces(
         self, units: slice, tangent: Any, response: Any
     ) -> Iterator[tuple[int | None, Array]]:
-        if self.pair.low is self.pair.high:
+        record, pair = self.record, self.pair
+        if pair.structure == "scalar":
+            if units.start == 0:
+                yield None, self._contract(record.slope.times(record.forward.ones))
+        elif pair.low is pair.high:
             yield None, self._contract(self._own_curvature(units, response))
         else:
-            yield None, self._contract(_flat(response.delta[self.pair.high.number]))
-            if self.record.backward is not None:
-                yield from self._moved_inputs(units, tangent, self.record.backward)
+            if pair.structure == "weights":
+                C = record.slope.times(record.forward.slope(pair.low)[units])
+            else:
+                C = _flat(response.delta[pair.high.number])
+            yield None, self._contract(C)
+            if record.backward is not None:
+                yield from self._moved_inputs(units, tangent, record.backward)
 
     def _own_curvature(self, units: slice, response: Backward | None) -> Array:
         """C[l,j] for the units l of a tile and the units j ≥ l of the same layer."""
@@ -84,28 +113,21 @@ class _PairSum:
         entries = triangle(units.stop - units.start, layer.units - units.start)
         if response is None:
             C = record.slope.times(output_basis(record.forward)[units])[:, onward]
-            places = entries.flat[entries.diagonal] if self.pair.uncoupled else entries.flat
-            return take(_flat(C), places, 0) * record.forward.ones
-        C = response.pull(layer, units=onward)
-        C *= record.forward.slope(layer)[onward]
-        C = take(_flat(C), entries.flat, 0)
+            diagonal = self.pair.structure == "diagonal"
+            return take(_flat(C), entries.flat[entries.diagonal] if diagonal else entries.flat, 0)
+        by_z = take(_flat(response.pull(layer, units=onward)), entries.flat, 0)
+        C = by_z * take(record.forward.slope(layer)[onward], entries.columns, 0)
         if layer.number in record.bends:
             C[entries.diagonal] += record.bends[layer.number][units]
         return C
 
     def _contract(self, C: Array) -> Array:
-        """Σ C zₘ zᵢ over the rows: (unit pairs, m, i), or (unit pairs, m ≤ i) within a layer."""
-        low, high = self.low_inputs, self.high_inputs
-        own = self.pair.low is self.pair.high
+        """Σ C zₘ zᵢ over the rows, in the order that `joined` undoes."""
+        low, high, own = self.low_inputs, self.high_inputs, self.pair.low is self.pair.high
         if self.pair.inputs_first:
-            total = C @ self._keep("zz", lambda: _upper(low) if own else _outer(low, high)).T
-            return total if own else total.reshape(-1, len(low), len(high))
-        if len(low) > len(high):
-            return (_outer(C, high) @ low.T).reshape(-1, len(high), len(low)).mT
-        total = (_outer(C, low) @ high.T).reshape(len(C), -1)
-        if own:
-            return take(total, triangle(len(low), len(low)).flat, 1)
-        return total.reshape(-1, len(low), len(high))
+            return C @ self._keep("zz", lambda: _upper(low) if own else _outer(low, high)).T
+        narrow, wide = (high, low) if len(low) > len(high) else (low, high)
+        return _outer(C, narrow) @ wide.T
 
     def _moved_inputs(
         self, units: slice, tangent: Tangent, backward: Backward
@@ -115,7 +137,8 @@ class _PairSum:
         delta = backward.delta[high.number]
         for source, _ in high.sources:
             if source == low.number:  # only i = l moves: (l, m) by j
-                yield source, _outer(self.record.forward.slope(low)[units], self.low_inputs) @ delta.T
+                slope = self.record.forward.slope(low)[units]
+                yield source, _outer(slope, self.low_inputs) @ delta.T
             elif source > low.number:  # (l, i) by (m, j)
                 scaled = self._keep("zδ", lambda: _outer(self.low_inputs, delta))
                 yield source, _flat(tangent.z[source]) @ scaled.T
@@ -126,20 +149,23 @@ class _PairSum:
         return self._shared[name]
 
 
-def joined_tile(sums: dict[Any, Array], pair: Pair, units: slice) -> Array:
-    """A tile's summed pieces as one array [l, j, m, i]. Within a layer, j starts at the tile."""
-    low, high = pair.low, pair.high
-    count = units.stop - units.start
-    tile = sums[low.number, high.number, units.start, None]
-    xp = namespace(tile)
+def joined(sums: dict[Any, Array], pair: Pair, units: slice, weights: Array, result: Array) -> None:
+    """Put a tile's summed pieces together, in `result`: (unit pairs, input pairs).
+
+    `weights` are those from the low layer into the high one.
+    """
+    low, high, count = pair.low, pair.high, units.stop - units.start
+    first = sums[low.number, high.number, units.start, None]
     if low is high:
-        tile = take(tile, triangle(low.width, low.width).unfold, 1)
-        entries = triangle(count, low.units - units.start)
-        if pair.uncoupled:
-            diagonal, tile = tile, zeros((len(entries.flat), low.width**2), tile)
-            tile[entries.diagonal] = diagonal
-        return take(tile, entries.unfold, 0).reshape(count, -1, low.width, low.width)
-    tile = tile.reshape(count, high.units, low.width, high.width)
+        upper = triangle(low.width, low.width).flat
+        result[...] = first if pair.inputs_first else take(first.reshape(len(result), -1), upper, 1)
+        return
+    if pair.inputs_first or low.width <= high.width:
+        first = first.reshape(count, -1, low.width, high.width)
+    else:
+        first = first.reshape(count, -1, high.width, low.width).mT
+    xp, tile = namespace(first), result.reshape(count, high.units, low.width, high.width)
+    tile[...] = first * weights.T[units, :, None, None] if pair.structure == "weights" else first
     for source, columns in high.sources:
         moved = sums.get((low.number, high.number, units.start, source))
         if moved is not None and source == low.number:
@@ -149,7 +175,6 @@ def joined_tile(sums: dict[Any, Array], pair: Pair, units: slice) -> Array:
         elif moved is not None:
             moved = moved.reshape(count, -1, low.width, high.units)
             tile[..., columns] += xp.permute_dims(moved, (0, 3, 2, 1))
-    return tile
 
 
 def _flat(stack: Array) -> Array:
@@ -164,9 +189,7 @@ def _outer(left: Array, right: Array) -> Array:
 def _upper(values: Array) -> Array:
     """`_outer` of `values` with itself, each product once."""
     entries = triangle(len(values), len(values))
-    products = take(values, entries.rows, 0)
-    products *= take(values, entries.columns, 0)
-    return products
+    return take(values, entries.rows, 0) * take(values, entries.columns, 0)
 
 
 def _along_rows(values: Array) -> Array:

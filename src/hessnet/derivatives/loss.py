@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.memory import require_memory
-from hessnet.arrays.namespace import Array, as_floats, namespace, require_finite, require_shape
+from hessnet.arrays.namespace import Array, as_floats, cast, namespace, require_finite, require_shape, zeros
 from hessnet.arrays.rows import Block, Parts, Rows
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.network import Network
 from hessnet.derivatives.record import Record
-from hessnet.network.passes import Sums
+from hessnet.derivatives.second_order import pulled_acceleration
 
 
 class Loss:
@@ -42,15 +42,16 @@ class Loss:
         self.rows = Rows(self.X, self.targets, self.sample_weight)
 
     def value(self, w: Any) -> float:
-        return self._sum(_error, 1, w).error
+        weights = self.network.pass_weights(w, self.X)
+        return float(self.network.prepared(_error, 1).sum(self.rows, [weights])["E"].sum())
 
     def gradient(self, w: Any) -> Array:
         """∂E/∂w by backpropagation (5.53, 5.56)."""
-        return self._sum(_gradient, 3, w).by_weights
+        return self._by_weights(_gradient, w)[0]
 
     def value_and_gradient(self, w: Any) -> tuple[float, Array]:
         """Both from one forward pass."""
-        gradient, value = self._sum(_error_and_gradient, 3, w)
+        gradient, value = self._by_weights(_error_and_gradient, w)
         return value, gradient
 
     def row_gradients(self, w: Any) -> Array:
@@ -76,6 +77,14 @@ class Loss:
         """Σₙ JᵀMJ at `w` (5.84, 5.85), with J = ∂a/∂w of the outputs and M = ∂²E/∂a∂a."""
         return Curvature(self.network, self.rows, w, exact=False)
 
+    def acceleration(self, w: Any, v: Any) -> Array:
+        """Σₙ JᵀM ∂²a/∂s² along w + s v: what bends a Gauss-Newton step into a geodesic."""
+        network, weights = self.network, self.network.pass_weights(w, self.X)
+        if len(network.sizes) == 2:
+            return zeros((network.n_weights,), weights)
+        vectors = [weights, cast(network.pass_weights(v, self.X), weights)]
+        return network.prepared(pulled_acceleration, 6).by_weights(self.rows, vectors)[0]
+
     def on_rows(self, rows: Any) -> "Loss":
         """The loss on some of the rows, chosen as NumPy indexes them."""
         part = copy.copy(self)
@@ -91,9 +100,9 @@ class Loss:
             raise ValueError(f"a fraction of {fraction} of {len(order)} rows leaves one side empty")
         return self.on_rows(np.sort(order[count:])), self.on_rows(np.sort(order[:count]))
 
-    def _sum(self, function: Callable[..., Parts], sweeps: int, w: Any) -> Sums:
-        network = self.network
-        return network.prepared(function, sweeps).sum(self.rows, [network.pass_weights(w, self.X)])
+    def _by_weights(self, function: Callable[..., Parts], w: Any) -> tuple[Array, float]:
+        weights = self.network.pass_weights(w, self.X)
+        return self.network.prepared(function, 3).by_weights(self.rows, [weights])
 
 
 def _error(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:

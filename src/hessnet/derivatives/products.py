@@ -62,7 +62,7 @@ class Products:
 
     def _compiled(self, stack: Array) -> Array:
         vectors = [self.weights, self.network.layout.unmasked(stack)]
-        return self._pass.sum(self.rows, vectors).by_weights
+        return self._pass.by_weights(self.rows, vectors)[0]
 
     def _from_records(self, stacks: list[Array]) -> list[Array]:
         """A first product may be the only one, so records are kept from the second on."""

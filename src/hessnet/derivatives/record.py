@@ -53,6 +53,10 @@ class CurvatureRecord:
         seed = self.slope.times(tangent.a[len(self.forward.a) - 1])
         return tangent_backward(self.forward, tangent, seed, self.bends, into_z)
 
+    def from_outputs(self, moved: Array) -> Backward:
+        """The backward pass of M times a change of the outputs' a."""
+        return Backward(self.forward, self.slope.times(moved))
+
     def root_backward(self) -> Backward:
         """A pass per output, whose outer products add up to the Gauss-Newton matrix."""
         return Backward(self.forward, self.slope.root(output_basis(self.forward)))

@@ -97,10 +97,10 @@ class Layout:
         flat = [matrices[layer.number].reshape(*front, layer.size) for layer in self.weighted]
         return take(namespace(flat[0]).concat(flat, axis=-1), self._augmented_place, -1)
 
-    def kept_in(self, layer: Layer) -> np.ndarray:
-        """The places, within a layer's unmasked weights, of those that exist."""
-        start, stop = np.searchsorted(self.kept, (layer.span.start, layer.span.stop))
-        return self.kept[start:stop] - layer.span.start
+    def weights_of(self, numbers: Sequence[int]) -> slice:
+        """Where the weights of a run of layers lie in `w`."""
+        ends = self.layers[numbers[0]].span.start, self.layers[numbers[-1]].span.stop
+        return slice(*np.searchsorted(self.kept, ends).tolist())
 
 
 def _layers(

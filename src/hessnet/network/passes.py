@@ -8,7 +8,8 @@ error as "E". Which way it runs depends on its arguments alone, so results repea
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 LEAST_COMPILED_ROWS = 64
 _MOST_COMPILED_VALUES = 60_000  # per row; wider passes are all matrix products, which BLAS does well
+_MOST_COMPILED_TOTAL = 12_000_000
 _MOST_PROGRAMS = 256
 
 
@@ -38,20 +40,12 @@ def compiling(allowed: bool) -> Iterator[None]:
         _compiling.reset(token)
 
 
-class Sums(NamedTuple):
-    by_weights: Array
-    error: float
-
-
 class Pass:
-    """`sweeps` says how many times the function goes through the network, for its cost."""
-
-    def __init__(self, network: "Architecture", function: Callable[..., Any], sweeps: int) -> None:
-        self.network, self.function, self.cost = network, function, network.cost(sweeps)
+    def __init__(self, network: "Architecture", function: Callable[..., Any], cost: Cost) -> None:
+        self.network, self.function, self.cost = network, function, cost
         self._bound: dict[Any, _Compiled] = {}
-        self._traceable = self.cost.values <= _MOST_COMPILED_VALUES and all(
-            isinstance(choice, str) for choice in network.activation
-        )
+        small = cost.values <= _MOST_COMPILED_VALUES and cost.total <= _MOST_COMPILED_TOTAL
+        self._traceable = small and all(isinstance(choice, str) for choice in network.activation)
 
     def compiles(self, rows: Rows, like: Array) -> bool:
         enough = rows.count >= LEAST_COMPILED_ROWS and _compiling.get()
@@ -71,24 +65,24 @@ class Pass:
         rows.sum(fill, compiled.cost)
         return result
 
-    def sum(self, rows: Rows, vectors: list[Array]) -> Sums:
+    def sum(self, rows: Rows, vectors: list[Array]) -> dict[Any, Array]:
         if not self.compiles(rows, vectors[0]):
-            sums = rows.sum(self._on_arrays(vectors), self.cost)
-            by_weights = self.network.layout.vector(sums) if 1 in sums else None
-            return Sums(by_weights, float(sums["E"].sum()) if "E" in sums else 0.0)
+            return rows.sum(self._on_arrays(vectors), self.cost)
         compiled = self._compiled(rows, vectors)
+        return compiled.program.sums(compiled.totals(rows, vectors))
 
-        def add(block: Block) -> Parts:
-            totals = np.zeros(compiled.program.n_totals, vectors[0].dtype)
-            compiled.run(block, vectors, totals)
-            return (("totals", totals),)
-
-        totals = rows.sum(add, compiled.cost)["totals"]
-        weights, errors = compiled.weight_places, compiled.program.places.get("E")
-        return Sums(
-            None if weights is None else totals.take(weights, mode="wrap"),
-            0.0 if errors is None else float(totals[errors].sum()),
-        )
+    def by_weights(self, rows: Rows, vectors: list[Array]) -> tuple[Array, float]:
+        """The layers' sums as one packed vector, and the error if the pass gives it."""
+        if not self.compiles(rows, vectors[0]):
+            sums = self.sum(rows, vectors)
+            return self.network.layout.vector(sums), float(sums["E"].sum()) if "E" in sums else 0.0
+        compiled = self._compiled(rows, vectors)
+        totals = compiled.totals(rows, vectors)
+        if compiled.places is None:
+            places = compiled.program.sums(np.arange(len(totals)))
+            compiled.places = self.network.layout.vector(places), places.get("E")
+        weights, errors = compiled.places
+        return totals.take(weights, mode="wrap"), 0.0 if errors is None else float(totals[errors].sum())
 
     def _on_arrays(self, vectors: list[Array]) -> Callable[[Block], Any]:
         matrices = [self.network.layout.split(vector) for vector in vectors]
@@ -98,12 +92,10 @@ class Pass:
         form = vectors[0].dtype, rows.widths, vectors[-1].shape
         if form not in self._bound:
             program = self._program(vectors[0].dtype, rows.widths, [v.shape for v in vectors])
-            places = program.places
             products = self.cost.products + PRODUCTS_PER_VALUE * self.cost.values // 4
             copied = sum(filter(None, rows.widths))
             cost = Cost(copied, products, 48, total=program.n_totals or 1, compiled=True)
-            order = self.network.layout.vector(places) if 1 in places else None
-            self._bound[form] = _Compiled(program, cost, order)
+            self._bound[form] = _Compiled(program, cost)
         return self._bound[form]
 
     def _program(self, dtype: np.dtype, widths: Any, shapes: list[tuple[int, ...]]) -> "Program":
@@ -121,10 +113,20 @@ class Pass:
         return program
 
 
-class _Compiled(NamedTuple):
+@dataclass(slots=True)
+class _Compiled:
     program: "Program"
     cost: Cost
-    weight_places: np.ndarray | None
+    places: tuple[np.ndarray, np.ndarray | None] | None = None
+    """Where the totals hold each weight's sum, and the error's."""
+
+    def totals(self, rows: Rows, vectors: list[np.ndarray]) -> np.ndarray:
+        def add(block: Block) -> Parts:
+            totals = np.zeros(self.program.n_totals, vectors[0].dtype)
+            self.run(block, vectors, totals)
+            return (("totals", totals),)
+
+        return rows.sum(add, self.cost)["totals"]
 
     def run(self, block: Block, vectors: list[np.ndarray], result: np.ndarray) -> None:
         dtype = result.dtype
