@@ -80,14 +80,6 @@ def take(array: Array, index: np.ndarray, axis: int) -> Array:
     return xp.take(array, xp.asarray(index, device=array.device), axis=axis)
 
 
-def take_into(result: Array, flat: Array, index: np.ndarray) -> None:
-    """`result[...] = flat[index]`, without a copy between where the library allows."""
-    if type(flat) is np.ndarray:
-        flat.take(index, out=result, mode="wrap")
-    else:
-        result[...] = take(flat, index.ravel(), 0).reshape(index.shape)
-
-
 def product(left: Array, right: Array) -> Array:
     """`left @ right`. NumPy multiplies a column by a row several times faster by broadcasting."""
     return left * right if left.shape[-1] == 1 else left @ right

@@ -104,7 +104,7 @@ class Rows:
 def _lanes(rows: int, itemsize: int, cost: Cost) -> tuple[tuple[int, ...], ...]:
     """For each thread's run of blocks, their edges."""
     row_work = itemsize * (cost.values + cost.products // PRODUCTS_PER_VALUE)
-    lane_work = (_WAKING if cost.compiled else 6 * _WAKING) + 8 * itemsize * cost.total
+    lane_work = (_WAKING if cost.compiled else 6 * _WAKING) + 3 * itemsize * cost.total
     worth_waking = rows * row_work // lane_work
     room = _TOTALS_BYTES // (cost.total * itemsize)
     count = max(1, min(CORES, room, worth_waking, rows // cost.least_rows))

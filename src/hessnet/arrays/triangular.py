@@ -1,4 +1,4 @@
-"""Cholesky factors and their inverses, with the interpreter's lock released for the heavy parts.
+"""Symmetric and triangular matrices, with the interpreter's lock released for the heavy parts.
 
 SciPy's LAPACK wrappers keep the lock, which would make the members of a committee take turns.
 """
@@ -6,19 +6,36 @@ SciPy's LAPACK wrappers keep the lock, which would make the members of a committ
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
+from hessnet.arrays.namespace import Array, empty
+from hessnet.arrays.threads import parallel_map, single_blas
+
 _SMALL = 48
 _PANEL = 96
 
 
+def gram(rows: Array) -> Array:
+    """`rows @ rows.T`. For a large one, panels are mirrored faster than NumPy mirrors the whole."""
+    size = len(rows)
+    if size < 6 * _PANEL or type(rows) is not np.ndarray:
+        return rows @ rows.T
+    result, height = empty((size, size), rows), 2 * _PANEL
+
+    def fill(start: int) -> None:
+        own = slice(start, start + height)
+        np.matmul(rows[own], rows[own].T, out=result[own, own])
+        result[:start, own] = np.matmul(rows[own], rows[:start].T, out=result[own, :start]).T
+
+    with single_blas:
+        parallel_map(fill, range(0, size, height)[::-1])
+    return result
+
+
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """Lower L with L Lᵀ = `matrix`. Raises LinAlgError unless it is finite and positive definite."""
-    factor = np.linalg.cholesky(matrix.T, upper=True).T if _ALT else np.linalg.cholesky(matrix.T)
+    factor = np.linalg.cholesky(matrix.T)  # the same matrix, in the order that LAPACK reads
     if not np.isfinite(factor.diagonal()).all():
         raise np.linalg.LinAlgError("the matrix is not finite")
     return factor
-
-
-_ALT = False
 
 
 def cholesky_solve(factor: np.ndarray, b: np.ndarray) -> np.ndarray:

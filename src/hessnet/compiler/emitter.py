@@ -37,11 +37,13 @@ class Emitter:
         self.entries.append(entries.astype(np.int32).ravel())
 
         def look_up(row: Any, column: Any) -> Any:
-            index = self.offset(self.offset(start, row, width), column)
-            address = self.builder.gep(self.tables, [index], source_etype=ENTRY)
-            return self.builder.zext(self.builder.load(address, typ=ENTRY), INDEX)
+            return self.entry(self.tables, self.offset(self.offset(start, row, width), column))
 
         return look_up
+
+    def entry(self, table: Any, index: Any) -> Any:
+        address = self.builder.gep(table, [index], source_etype=ENTRY)
+        return self.builder.zext(self.builder.load(address, typ=ENTRY), INDEX)
 
     def line_offsets(self, places: np.ndarray) -> np.ndarray:
         return places * (LINE_STRIDE // self.itemsize)

@@ -49,9 +49,7 @@ class Program:
         self._scratch_bytes = plan.lines * LINE_STRIDE + _ALIGNMENT
         self._literals = np.array(trace.literals, dtype)
         module, self._tables = self._write(trace, plan, results, len(shapes), len(present))
-        self._engine, address = _machine_code(module)
-        pointers = [ctypes.c_void_p] * (2 + len(shapes) + len(present))
-        self._function = ctypes.CFUNCTYPE(None, ctypes.c_int64, *pointers)(address)
+        self._function = machine_code(module)
 
     def __call__(self, rows: int, vectors: list[Any], columns: list[Any], result: Any) -> None:
         """Write the rows to `result`, or add the sums to it. All are C-ordered, of this dtype."""
@@ -134,11 +132,14 @@ def host() -> tuple[Registers, dict[str, str]]:
     return registers, {"cpu": binding.get_host_cpu_name(), "features": features.flatten()}
 
 
-def _machine_code(module: Any) -> tuple[Any, int]:
-    """The engine, which owns the code, and the address of the function."""
+def machine_code(module: Any) -> Callable[..., None]:
+    """The module's function "run", whose arguments are whole numbers and addresses."""
     with _llvm_lock:
         target = binding.Target.from_triple(binding.get_process_triple())
         machine = target.create_target_machine(**host()[1], opt=2, jit=True)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
         engine.finalize_object()
-        return engine, engine.get_function_address("run")
+    kinds = [ctypes.c_int64 if a.type == INDEX else ctypes.c_void_p for a in module.globals["run"].args]
+    function: Any = ctypes.CFUNCTYPE(None, *kinds)(engine.get_function_address("run"))
+    function.engine = engine  # it owns the code, and must live as long as any caller
+    return function

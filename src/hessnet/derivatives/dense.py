@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array, empty, take_into
+from hessnet.arrays.namespace import Array, empty, take
 from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Cost, Parts, Rows
 from hessnet.arrays.threads import parallel_map
+from hessnet.arrays.triangular import gram
 from hessnet.derivatives.layer_pairs import Pair, joined, pair_terms, plan_pair
 from hessnet.derivatives.record import CurvatureRecord, Record
 from hessnet.derivatives.tiles import symmetric_numbers, unit_tiles
@@ -18,10 +19,8 @@ from hessnet.network.architecture import Architecture
 
 SumRecords: TypeAlias = Callable[[Callable[[CurvatureRecord], Parts], Cost], dict[Any, Array]]
 
-_PLACING = 30  # multiply-adds that take as long as putting one entry of the matrix in place
-_KEPT_INDEX = 1_200_000  # entries of a matrix whose whole index is kept
-_STRIP = 60_000  # entries that are placed at a time
-_THREADED = 400_000  # entries from which placing them is shared among threads
+_PLACING = 12  # multiply-adds that take as long as moving one entry of the matrix
+_STRIP = 150_000  # entries that are placed at a time
 
 
 def cost_of_outer_products(network: Architecture, rows: int) -> int:
@@ -34,7 +33,7 @@ def by_outer_products(network: Architecture, sum_records: SumRecords) -> Array:
     W, outputs = network.n_weights, network.sizes[-1]
 
     def terms(record: CurvatureRecord) -> Parts:
-        return (("G", rows @ rows.T) for rows in record.root_backward().by_weights())
+        return (("G", gram(rows)) for rows in record.root_backward().by_weights())
 
     # Each block adds a whole matrix to the sum, which takes as long as some 50 rows do.
     cost = Cost(2 * outputs * W, outputs * W * W // 2, least_rows=max(128, W // 4), total=W * W)
@@ -66,12 +65,14 @@ class _Tile(NamedTuple):
 
 
 class _Tables(NamedTuple):
-    """Entry (wₗₘ, wⱼᵢ) is joined[by_units[l, j] + by_inputs[m, i]]. Columns are by weight."""
+    """Entry (wₗₘ, wⱼᵢ) lies in the joined tiles at an offset for (l, j) plus one for (m, i)."""
 
     tiles: list[_Tile]
     zeros: int
-    by_units: np.ndarray
-    by_inputs: np.ndarray
+    offsets: list[np.ndarray]
+    """Two tables, with a row for each unit l or each input m and a column for each weight."""
+    rows: list[np.ndarray]
+    """For each row of the matrix, its l and its m."""
 
 
 class Plan:
@@ -89,15 +90,14 @@ class Plan:
             least_rows=192,
             total=sum(pair.total for pair in self.pairs),
         )
-        self._strip_rows = max(1, _STRIP // max(1, self.shape[1]))
-        self._kept_index: dict[int, np.ndarray] = {}
 
     def cost_for(self, rows: int) -> int:
-        entries = self.shape[0] * self.shape[1] + 2 * self.cost.total
+        entries = 2 * self.shape[0] * self.shape[1] + 6 * self.cost.total
         return rows * (self.cost.products + 4 * self.cost.values) + _PLACING * entries
 
     def matrix(self, rows: Rows, weights: Array) -> Array:
-        sums = self.network.prepared(self.terms, self.cost).sum(rows, [weights])
+        summing = self.network.prepared(self.terms, self.cost)
+        sums, compiled = summing.sum(rows, [weights]), summing.compiles(rows, weights)
         tables, matrices = self._tables, self.network.layout.split(weights)
         flat = empty((tables.tiles[-1].span.stop,), weights)
         flat[: tables.zeros] = 0
@@ -109,22 +109,20 @@ class Plan:
             joined(sums, tile.pair, tile.units, between, flat[tile.span].reshape(-1, tile.width))
 
         def place(start: int) -> None:
-            take_into(matrix[start : start + self._strip_rows], flat, self._index(start))
+            rows = [each[start : start + height] for each in tables.rows]
+            if compiled:
+                from hessnet.compiler.gather import gather
 
-        each = parallel_map if self.shape[0] * self.shape[1] > _THREADED else map
-        list(each(join, tables.tiles))
-        list(each(place, range(0, self.shape[0], self._strip_rows)))
+                gather(matrix[start : start + height], flat, tables.offsets, rows)
+            else:
+                index = tables.offsets[0][rows[0]] + tables.offsets[1][rows[1]]
+                matrix[start : start + height] = take(flat, index.ravel(), 0).reshape(index.shape)
+
+        height = 1 + _STRIP // max(1, self.shape[1])
+        threaded = self.shape[0] * self.shape[1] > 2 * _STRIP
+        list((parallel_map if len(flat) > 4 * _STRIP else map)(join, tables.tiles))
+        list((parallel_map if threaded else map)(place, range(0, self.shape[0], height)))
         return matrix
-
-    def _index(self, start: int) -> np.ndarray:
-        index = self._kept_index.get(start)
-        if index is None:
-            layout, strip = self.network.layout, slice(start, start + self._strip_rows)
-            index = self._tables.by_units[layout.unit_of[self._down][strip]]
-            index += self._tables.by_inputs[layout.input_of[self._down][strip]]
-            if self.shape[0] * self.shape[1] <= _KEPT_INDEX:
-                self._kept_index[start] = index
-        return index
 
     @cached_property
     def _tables(self) -> _Tables:
@@ -149,8 +147,10 @@ class Plan:
                 if (stop := start + width * (int(unit_pairs[tile].max()) + 1)) > done:
                     tiles.append(_Tile(pair, tile, slice(done, done := stop), width))
             start = done
-        unit_of, input_of = layout.unit_of[self._across], layout.input_of[self._across]
-        return _Tables(tiles, zeros, by_units.take(unit_of, 1), by_inputs.take(input_of, 1))
+        whole = np.int32 if start < 1 << 31 else np.int64
+        by_weight = (by_units, layout.unit_of), (by_inputs, layout.input_of)
+        offsets = [table.astype(whole).take(of[self._across], 1) for table, of in by_weight]
+        return _Tables(tiles, zeros, offsets, [of[self._down].astype(whole) for _, of in by_weight])
 
 
 @lru_cache(maxsize=16)
