@@ -4,9 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hessnet.bayes.prior import Prior as Prior
+    from hessnet.derivatives import approximate as approximate
+    from hessnet.derivatives.checker import check_derivatives as check_derivatives
     from hessnet.derivatives.curvature import Curvature as Curvature
     from hessnet.derivatives.loss import Loss as Loss
     from hessnet.derivatives.network import Network as Network
+    from hessnet.formats.foreign import from_sklearn as from_sklearn
+    from hessnet.formats.foreign import from_torch as from_torch
+    from hessnet.optimize.minimize import minimize as minimize
 
 __version__ = "0.1.0"
 
@@ -15,6 +21,12 @@ _HOMES = {
     "Curvature": "derivatives.curvature",
     "Loss": "derivatives.loss",
     "Network": "derivatives.network",
+    "Prior": "bayes.prior",
+    "approximate": "derivatives.approximate",
+    "check_derivatives": "derivatives.checker",
+    "from_sklearn": "formats.foreign",
+    "from_torch": "formats.foreign",
+    "minimize": "optimize.minimize",
 }
 __all__ = list(_HOMES)
 
@@ -22,7 +34,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'hessnet' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"hessnet.{_HOMES[name]}"), name)
+    home = import_module(f"hessnet.{_HOMES[name]}")
+    globals()[name] = value = getattr(home, name, home)
     return value
 
 

@@ -51,10 +51,11 @@ def hessian_by_gradient_differences(loss: Loss, w: Any, *, step: float | None = 
     return (columns + columns.T) / 2
 
 
-def hessian_by_error_differences(loss: Loss, w: Any, *, step: float = 1e-4) -> np.ndarray:
+def hessian_by_error_differences(loss: Loss, w: Any, *, step: float | None = None) -> np.ndarray:
     """Four values of the error for each pair of weights (5.90): O(W³) per row."""
     w = _double(loss.network.checked_weights(w))
     _require_square(len(w))
+    step = 1e-4 if step is None else step
     return _differences(lambda w: _differences(loss.value, w, step), w, step)
 
 

@@ -102,9 +102,9 @@ class Curvature(LinearOperator):
             raise ValueError(f"which must be 'largest' or 'smallest', not {which!r}")
         if not isinstance(k, Integral) or not 1 <= k <= W:
             raise ValueError(f"k must be a whole number from 1 to {W}, not {k!r}")
-        # Lanczos is quick at the top. At the bottom, eigenvalues crowd around zero.
-        crowded = which == "smallest" and self._dense_fits()
-        if crowded or W <= max(400, 40 * k) and self._dense_fits() or 2 * k >= W:
+        # Lanczos pays for a few at the top. At the bottom, eigenvalues crowd around zero.
+        crowded = which == "smallest" or max(400, 40 * k) >= W
+        if 2 * k >= W or (crowded and self._dense_fits()):
             return spectrum.dense_eigenpairs(np.asarray(self), k, which)
         return spectrum.lanczos_eigenpairs(self, k, which)
 
