@@ -4,20 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hessnet.bayes.evidence import maximize_evidence as maximize_evidence
+    from hessnet.bayes.posterior import Posterior as Posterior
+    from hessnet.bayes.posterior import laplace as laplace
     from hessnet.bayes.prior import Prior as Prior
     from hessnet.derivatives import approximate as approximate
     from hessnet.derivatives.checker import check_derivatives as check_derivatives
     from hessnet.derivatives.curvature import Curvature as Curvature
     from hessnet.derivatives.loss import Loss as Loss
     from hessnet.derivatives.network import Network as Network
+    from hessnet.estimators.classifier import Classifier as Classifier
+    from hessnet.estimators.regressor import Regressor as Regressor
     from hessnet.formats.foreign import from_sklearn as from_sklearn
     from hessnet.formats.foreign import from_torch as from_torch
+    from hessnet.formats.model_file import load as load
     from hessnet.optimize.minimize import minimize as minimize
 
 __version__ = "0.1.0"
 
 # Loaded on first use: the command's help needs no NumPy, and the core no scikit-learn.
 _HOMES = {
+    "load": "formats.model_file",
+    "Classifier": "estimators.classifier",
+    "Regressor": "estimators.regressor",
+    "Posterior": "bayes.posterior",
+    "laplace": "bayes.posterior",
+    "maximize_evidence": "bayes.evidence",
     "Curvature": "derivatives.curvature",
     "Loss": "derivatives.loss",
     "Network": "derivatives.network",

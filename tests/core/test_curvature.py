@@ -36,7 +36,9 @@ def test_solve_with_an_indefinite_matrix():
     damped = H.dense() + 0.3 * np.eye(len(W))
     assert np.linalg.eigvalsh(damped)[0] < 0
     assert_close(H.solve(B, damping=0.3), np.linalg.solve(damped, B), 1e-7)
-    assert_close(H.solve(B[:, 0], damping=2), np.linalg.solve(damped + 1.7 * np.eye(87), B[:, 0]), 1e-7)
+    assert_close(
+        H.solve(B[:, 0], damping=2), np.linalg.solve(damped + 1.7 * np.eye(87), B[:, 0]), 1e-7
+    )
 
 
 @pytest.mark.usefixtures("either_way")
@@ -69,7 +71,9 @@ def test_spectral_density_has_the_spectrums_moments():
     H = LOSS.hessian(W)
     spectrum, density = np.linalg.eigvalsh(H.dense()), H.spectral_density(probes=100, steps=40)
     for power in range(3):
-        assert density.weights @ density.nodes**power == pytest.approx((spectrum**power).mean(), 0.1)
+        assert density.weights @ density.nodes**power == pytest.approx(
+            (spectrum**power).mean(), 0.1
+        )
     assert density.nodes[[0, -1]] == pytest.approx(spectrum[[0, -1]])
     grid = np.linspace(spectrum[0] - 30, spectrum[-1] + 30, 2000)
     assert np.trapezoid(density(grid), grid) == pytest.approx(1, 1e-3)
@@ -84,9 +88,7 @@ def test_scipys_solvers_take_it_as_it_is():
     assert_close((2 * G + G.T) @ B[:, 0], 3 * b)
 
 
-@pytest.mark.parametrize(
-    "method", ["Newton-CG", "trust-ncg", "trust-krylov", "trust-constr"]
-)
+@pytest.mark.parametrize("method", ["Newton-CG", "trust-ncg", "trust-krylov", "trust-constr"])
 def test_scipys_minimisers_take_it_as_it_is(method):
     arguments = {"jac": LOSS.gradient, "hess": LOSS.hessian, "options": {"maxiter": 15}}
     assert optimize.minimize(LOSS.value, W, method=method, **arguments).fun < LOSS.value(W) / 10

@@ -12,7 +12,9 @@ X = np.random.default_rng(0).normal(size=(30, 4))
 
 @pytest.mark.parametrize("activation", ["tanh", "logistic", "relu", "identity"])
 def test_sklearn_regressor(activation):
-    mlp = MLPRegressor(hidden_layer_sizes=(5, 3), activation=activation, max_iter=3).fit(X, X[:, :2])
+    mlp = MLPRegressor(hidden_layer_sizes=(5, 3), activation=activation, max_iter=3).fit(
+        X, X[:, :2]
+    )
     net, w = hn.from_sklearn(mlp)
     assert_close(net.predict(w, X), mlp.predict(X))
 
@@ -75,7 +77,10 @@ def test_torch_layers_that_cannot_be_expressed_are_named(torch):
     nn = torch.nn
     shared = nn.Linear(4, 4)
     for model, name in [
-        (nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), nn.Linear(4, 1)), r"LayerNorm \(layer 1\)"),
+        (
+            nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), nn.Linear(4, 1)),
+            r"LayerNorm \(layer 1\)",
+        ),
         (nn.Sequential(nn.Conv1d(1, 1, 2)), "Conv1d"),
         (nn.Sequential(nn.Linear(4, 4), nn.Softplus(beta=2), nn.Linear(4, 1)), "Softplus"),
         (nn.Sequential(nn.Linear(4, 4), nn.Softmax(dim=0)), "Softmax"),

@@ -87,7 +87,14 @@ def test_the_same_lines_run_on_pytorch(seed):
         loss = hn.Loss(p.net, X, *rest)
         H = loss.hessian(w)
         by_inputs = [p.net.predict(w, X), p.net.jacobian(w, X)]
-        return [*by_inputs, loss.gradient(w), H @ w, H.diagonal(), H.dense(), loss.gauss_newton(w).dense()]
+        return [
+            *by_inputs,
+            loss.gradient(w),
+            H @ w,
+            H.diagonal(),
+            H.dense(),
+            loss.gauss_newton(w).dense(),
+        ]
 
     with compiling(False):
         expected = results(p.w, p.X, p.targets, p.weights)

@@ -68,7 +68,9 @@ class Rows:
 
         lanes = _lanes(self.count, self.columns[0].itemsize, cost)
         if len(lanes) == 1:
-            return lane_sum(lanes[0]) if len(lanes[0]) > 2 else _add({}, term(Block(0, self.columns)))
+            return (
+                lane_sum(lanes[0]) if len(lanes[0]) > 2 else _add({}, term(Block(0, self.columns)))
+            )
         if cost.compiled:
             total, *others = parallel_map(lane_sum, lanes)
         else:

@@ -77,7 +77,9 @@ class Emitter:
             call(self.builder, "masked.store", vector.value.type, ir.VoidType(), values)
 
     def broadcast(self, pointer: Any, lanes: int) -> Vector:
-        return Vector(self.builder, self._spread(self.builder.load(pointer, typ=self.scalar), lanes))
+        return Vector(
+            self.builder, self._spread(self.builder.load(pointer, typ=self.scalar), lanes)
+        )
 
     def first_lanes(self, count: Any) -> Any:
         """A mask of the first `count` lanes of one register."""
@@ -97,7 +99,11 @@ class Emitter:
         The body may replace the items of `carried`, and finds the new ones in its next round.
         """
         builder, carried = self.builder, carried or []
-        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        before, body, after = (
+            builder.block,
+            builder.append_basic_block(),
+            builder.append_basic_block(),
+        )
         builder.branch(body)
         builder.position_at_end(body)
         starts = [INDEX(0), *(vector.value for vector in carried)]
@@ -114,7 +120,9 @@ class Emitter:
     def _spread(self, scalar: Any, lanes: int) -> Any:
         blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
         first = self.builder.insert_element(blank, scalar, ENTRY(0))
-        return self.builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ENTRY, lanes), None))
+        return self.builder.shuffle_vector(
+            first, blank, ir.Constant(ir.VectorType(ENTRY, lanes), None)
+        )
 
 
 def _index(value: Any) -> Any:

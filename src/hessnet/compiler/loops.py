@@ -45,7 +45,9 @@ class Loops:
         table = code.table(np.stack([self._offsets(ids) for ids in [root.ids, *leaves]], axis=1))
         with code.loop(len(root.ids)) as entry:
             result = code.at(code.scratch, table(entry, 0))
-            pointers = [code.at(self._base(ids), table(entry, i)) for i, ids in enumerate(leaves, 1)]
+            pointers = [
+                code.at(self._base(ids), table(entry, i)) for i, ids in enumerate(leaves, 1)
+            ]
             with code.loop(code.rows, self.wide) as row:
                 known = {
                     ids.tobytes(): code.broadcast(pointer, self.wide)
@@ -60,7 +62,9 @@ class Loops:
         code, (left, right) = self.code, node.arguments
         units, depth = left.shape[-2:]
         front = np.broadcast_shapes(left.shape[:-2], right.shape[:-1])
-        weights = np.broadcast_to(self._offsets(left), (*front, units, depth)).reshape(-1, units, depth)
+        weights = np.broadcast_to(self._offsets(left), (*front, units, depth)).reshape(
+            -1, units, depth
+        )
         inputs = np.broadcast_to(self._offsets(right), (*front, depth)).reshape(-1, depth)
         results = self._offsets(node.ids).reshape(-1, units)
         tiles = _tiles(units, code.registers.number * 3 // 8)
@@ -154,13 +158,17 @@ class Loops:
         side = min(count, code.lanes)
         table = code.table(self._offsets(ids)[None])
         mask = None if side == code.lanes else code.first_lanes(side)
-        padded = code.builder.and_(code.offset(self.wide - 1, code.rows), code.rows.type(-self.wide))
+        padded = code.builder.and_(
+            code.offset(self.wide - 1, code.rows), code.rows.type(-self.wide)
+        )
         last = code.offset(-1, code.rows)
         with code.loop(padded, code.lanes) as row:
             starts = [code.least(code.offset(i, row), last) for i in range(code.lanes)]
             with code.loop(count, side) as column:
                 column = code.least(column, count - side)  # the last square overlaps its neighbour
-                lines = [code.at(code.scratch, table(0, code.offset(i, column))) for i in range(side)]
+                lines = [
+                    code.at(code.scratch, table(0, code.offset(i, column))) for i in range(side)
+                ]
                 rows = [code.at(first_row, code.offset(column, start, count)) for start in starts]
                 yield lines, rows, row, mask
 
@@ -198,7 +206,10 @@ class Loops:
         chosen, otherwise = value(condition).compare("!=", 0), value(usual)
         flags, skipped = builder.bitcast(chosen, ir.IntType(self.wide)), builder.block
         with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
-            mixed, taken = otherwise.choose(chosen, value(rare, dict(known)), otherwise), builder.block
+            mixed, taken = (
+                otherwise.choose(chosen, value(rare, dict(known)), otherwise),
+                builder.block,
+            )
         result = builder.phi(mixed.value.type)
         result.add_incoming(otherwise.value, skipped)
         result.add_incoming(mixed.value, taken)
@@ -229,7 +240,11 @@ def _even_runs(offsets: np.ndarray) -> list[_Run]:
     runs: list[_Run] = []
     for i, stride in enumerate(by_unit):
         step = offsets[0, i] - offsets[0, i - 1]
-        if runs and stride == runs[-1].by_unit and (runs[-1].length == 1 or step == runs[-1].by_input):
+        if (
+            runs
+            and stride == runs[-1].by_unit
+            and (runs[-1].length == 1 or step == runs[-1].by_input)
+        ):
             runs[-1] = runs[-1]._replace(length=runs[-1].length + 1, by_input=step)
         else:
             runs.append(_Run(i, 1, stride, 0))

@@ -67,7 +67,9 @@ class Program:
         self, trace: Trace, plan: Schedule, results: list[Any], n_vectors: int, n_columns: int
     ) -> tuple[Any, np.ndarray]:
         module = ir.Module()
-        signature = ir.FunctionType(ir.VoidType(), [INDEX] + [POINTER] * (2 + n_vectors + n_columns))
+        signature = ir.FunctionType(
+            ir.VoidType(), [INDEX] + [POINTER] * (2 + n_vectors + n_columns)
+        )
         function = ir.Function(module, signature, "run")
         rows, scratch, result, *arrays = function.args
         entry, body = function.append_basic_block(), function.append_basic_block()
@@ -88,7 +90,9 @@ class Program:
                     column = arrays[n_vectors + node.arguments[0]]
                     loops.read(node, code.at(column, code.offset(0, first, len(node.ids))))
                 elif node.operation == "write":
-                    loops.write(node, code.at(result, code.offset(0, first, len(node.arguments[0]))))
+                    loops.write(
+                        node, code.at(result, code.offset(0, first, len(node.arguments[0])))
+                    )
                 elif node.operation == "sum":
                     known = self._sums.get(names[node])
                     start = known[0].start if known else self.n_totals
@@ -139,7 +143,9 @@ def machine_code(module: Any) -> Callable[..., None]:
         machine = target.create_target_machine(**host()[1], opt=2, jit=True)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
         engine.finalize_object()
-    kinds = [ctypes.c_int64 if a.type == INDEX else ctypes.c_void_p for a in module.globals["run"].args]
+    kinds = [
+        ctypes.c_int64 if a.type == INDEX else ctypes.c_void_p for a in module.globals["run"].args
+    ]
     function: Any = ctypes.CFUNCTYPE(None, *kinds)(engine.get_function_address("run"))
     function.engine = engine  # it owns the code, and must live as long as any caller
     return function

@@ -69,7 +69,8 @@ class Trace:
         operands = tuple(o if np.isscalar(o) else self.symbol(o) for o in operands)
         shape = np.broadcast_shapes(*(o.shape for o in operands if isinstance(o, Symbol)))
         arguments = [
-            np.broadcast_to(o.ids, shape).flatten() if isinstance(o, Symbol) else o for o in operands
+            np.broadcast_to(o.ids, shape).flatten() if isinstance(o, Symbol) else o
+            for o in operands
         ]
         return self.step(operation, shape, *arguments)
 
@@ -114,7 +115,7 @@ class Trace:
         return True
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in ("abs", "exp", "log1p", "maximum", "tanh", "where"):
+        if name in ("abs", "cos", "exp", "log1p", "maximum", "sin", "tanh", "where"):
             return lambda *operands: self.elementwise(name, *operands)
         if name in ("arange", "asarray", "eye", "zeros"):
             return getattr(np, name)

@@ -9,6 +9,7 @@ import numpy as np
 from llvmlite import ir
 
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits set
+_PI_PARTS = 3.140625, 0.0009675025939941406, 1.5099580252808664e-07, -3.4302490200117637e-15
 
 
 def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[..., "Vector"]:
@@ -40,7 +41,9 @@ class Vector:
         return self.builder.fcmp_ordered(relation, self.value, self.like(other).value)
 
     def choose(self, condition: Any, if_true: Any, if_false: Any) -> "Vector":
-        return self.wrap(self.builder.select(condition, *(self.like(v).value for v in (if_true, if_false))))
+        return self.wrap(
+            self.builder.select(condition, *(self.like(v).value for v in (if_true, if_false)))
+        )
 
     def at_least(self, floor: Any) -> "Vector":
         """A NaN stays one."""
@@ -107,6 +110,18 @@ def log1p(x: Vector) -> Vector:
     return k * math.log(2) + (s * series + lost)
 
 
+def sine(x: Vector, quarter_turns: int = 0) -> Vector:
+    """sin(x + quarter_turns · π/2) = ± sin r, where r is what whole half turns leave over."""
+    k = _rounded(x * (1 / math.pi) + quarter_turns / 2)
+    turned, r = k - quarter_turns / 2, x
+    for part in _PI_PARTS:
+        r = r - turned * part
+    r = r.at_least(-2).at_most(2)  # where x is too large to have a phase, stay bounded
+    taylor = [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 11 if x.double else 7)]
+    odd = (k - 2 * _rounded(0.5 * k)).intrinsic("fabs")
+    return (1 - 2 * odd) * (r + r * (r * r) * _polynomial(r * r, taylor))
+
+
 def _by_powers_of_two(x: Vector) -> tuple[Vector, Vector]:
     """A whole k and a small rest with exp(x) = 2ᵏ (1 + rest)."""
     k = _rounded(x * (1 / math.log(2)))
@@ -148,4 +163,6 @@ ELEMENTWISE: dict[str, Callable[..., Vector]] = {
     "exp": exp,
     "log1p": log1p,
     "tanh": tanh,
+    "sin": sine,
+    "cos": lambda x: sine(x, 1),
 }

@@ -39,7 +39,9 @@ class Check:
             f"; worst at {self.where}: {self.claimed:.9g} against {self.numerical:.9g} "
             f"by a step of {self.step:.0e}"
         )
-        return f"{self.name}: {verdict}, {self.compared} entries{corners}" + worst * bool(self.compared)
+        return f"{self.name}: {verdict}, {self.compared} entries{corners}" + worst * bool(
+            self.compared
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,9 @@ def check_derivatives(
     """
     network, rng = loss.network, np.random.default_rng(seed)
     w = np.asarray(network.checked_weights(w), dtype=float)
-    gradient = loss.gradient(w) if gradient is None else network.checked_weights(gradient, "gradient")
+    gradient = (
+        loss.gradient(w) if gradient is None else network.checked_weights(gradient, "gradient")
+    )
     hessian = loss.hessian(w) if hessian is None else as_floats(hessian, "hessian")
     require_shape(hessian, (len(w), len(w)), "hessian")
 

@@ -50,7 +50,9 @@ class _PairTerms:
 
     def pairs(self, network: Architecture) -> list[Pair]:
         layers = network.layout.layers
-        return [plan_pair(network, layers[a], layers[b], self.outputs_alike) for a, b in self.layers]
+        return [
+            plan_pair(network, layers[a], layers[b], self.outputs_alike) for a, b in self.layers
+        ]
 
     def __call__(self, network: Architecture, columns: Sequence[Array], matrices: Any) -> Parts:
         record = CurvatureRecord(Record(network, matrices, columns), exact=self.exact)
@@ -139,7 +141,10 @@ class Plan:
             unit_pairs, input_pairs = _numbers(pair)
             width = int(input_pairs.max()) + 1
             offsets = np.where(unit_pairs < 0, 0, start + width * unit_pairs)
-            by_units[units[low], units[high]], by_units[units[high], units[low]] = offsets, offsets.T
+            by_units[units[low], units[high]], by_units[units[high], units[low]] = (
+                offsets,
+                offsets.T,
+            )
             by_inputs[inputs[low], inputs[high]] = input_pairs
             by_inputs[inputs[high], inputs[low]] = input_pairs.T
             done = start

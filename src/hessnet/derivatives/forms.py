@@ -135,7 +135,7 @@ def cheapest_form(loss: Loss, most_work: float = EXACT_WORK) -> Kind:
     dense, rows = W**3 / 2 + len(loss.X) * W * W / 2, 1.5 * M * M * W + 4 * M**3
     if rows < min(dense, most_work):
         return "rows"
-    return "dense" if W**3 / 2 < most_work else "kronecker"
+    return "dense" if most_work > W**3 / 2 else "kronecker"
 
 
 def form_of(curvature: Curvature, kind: str) -> Form:

@@ -53,7 +53,15 @@ def plan_pair(network: Architecture, low: Layer, high: Layer, outputs_alike: boo
     input_pairs = low.width * (low.width + 1) // 2 if low is high else both
     above = unit_pairs * sum(network.sizes[link.layer] for link in high.consumers)
     ways = [
-        Pair(low, high, structure, first, made + 3 * unit_pairs, unit_pairs * width + above, unit_pairs * width)
+        Pair(
+            low,
+            high,
+            structure,
+            first,
+            made + 3 * unit_pairs,
+            unit_pairs * width + above,
+            unit_pairs * width,
+        )
         for first, made, width in [
             (True, input_pairs, input_pairs),
             (False, unit_pairs * min(low.width, high.width), both),

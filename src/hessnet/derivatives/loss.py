@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.memory import require_memory
-from hessnet.arrays.namespace import Array, as_floats, cast, namespace, require_finite, require_shape, zeros
+from hessnet.arrays.namespace import (
+    Array,
+    as_floats,
+    cast,
+    namespace,
+    require_finite,
+    require_shape,
+    zeros,
+)
 from hessnet.arrays.rows import Block, Parts, Rows
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.network import Network
@@ -42,8 +50,12 @@ class Loss:
         self.rows = Rows(self.X, self.targets, self.sample_weight)
 
     def value(self, w: Any) -> float:
+        return float(self.by_output(w).sum())
+
+    def by_output(self, w: Any) -> Array:
+        """Each output's share of the value, shaped (K,)."""
         weights = self.network.pass_weights(w, self.X)
-        return float(self.network.prepared(_error, 1).sum(self.rows, [weights])["E"].sum())
+        return self.network.prepared(_error, 1).sum(self.rows, [weights])["E"][:, 0]
 
     def gradient(self, w: Any) -> Array:
         """∂E/∂w by backpropagation (5.53, 5.56)."""
@@ -87,10 +99,16 @@ class Loss:
 
     def on_rows(self, rows: Any) -> "Loss":
         """The loss on some of the rows, chosen as NumPy indexes them."""
-        part = copy.copy(self)
-        part.rows = Rows(*(c if c is None else c[rows] for c in self.rows.columns))
-        part.X, part.targets, part.sample_weight = part.rows.columns
-        return part
+        return self._with(*(c if c is None else c[rows] for c in self.rows.columns))
+
+    def reweighted(self, sample_weight: Any) -> "Loss":
+        """The same rows with other weights."""
+        return self._with(
+            self.X, self.targets, _checked_weights(sample_weight, self.network, len(self.X))
+        )
+
+    def in_float32(self) -> "Loss":
+        return self._with(*(c if c is None else c.astype(np.float32) for c in self.rows.columns))
 
     def split(self, fraction: float, *, seed: int = 0) -> tuple["Loss", "Loss"]:
         """The loss on the rest of the rows, and on a random `fraction` of them."""
@@ -99,6 +117,12 @@ class Loss:
         if not 0 < count < len(order):
             raise ValueError(f"a fraction of {fraction} of {len(order)} rows leaves one side empty")
         return self.on_rows(np.sort(order[count:])), self.on_rows(np.sort(order[:count]))
+
+    def _with(self, X: Array, targets: Array, sample_weight: Array | None) -> "Loss":
+        other = copy.copy(self)
+        other.X, other.targets, other.sample_weight = X, targets, sample_weight
+        other.rows = Rows(X, targets, sample_weight)
+        return other
 
     def _by_weights(self, function: Callable[..., Parts], w: Any) -> tuple[Array, float]:
         weights = self.network.pass_weights(w, self.X)
@@ -124,7 +148,9 @@ def _checked_weights(sample_weight: Any, network: Network, rows: int) -> Array |
     weights = as_floats(sample_weight, "sample_weight")
     per_output = weights.ndim > 1 and weights.shape[1] != 1 and network.output_function.elementwise
     if tuple(weights.shape) != (rows, 1):
-        require_shape(weights, (rows, network.sizes[-1]) if per_output else (rows,), "sample_weight")
+        require_shape(
+            weights, (rows, network.sizes[-1]) if per_output else (rows,), "sample_weight"
+        )
     require_finite(weights, "sample_weight")
     if rows and namespace(weights).min(weights) < 0:
         raise ValueError("sample_weight must not be negative")

@@ -21,8 +21,8 @@ class Network(Architecture):
     """A feed-forward network. It is immutable and holds no weights.
 
     `sizes` counts the inputs, the units of each hidden layer, and the outputs.
-    `activation` is "tanh", "sigmoid", "relu", "softplus", "identity" or three functions
-    (h, h′, h″): one for all hidden layers, or a list with one each.
+    `activation` is "tanh", "sigmoid", "relu", "softplus", "sine", "identity" or three
+    functions (h, h′, h″): one for all hidden layers, or a list with one each.
     `output` is "linear", "sigmoid" or "softmax".
     `skips` are pairs (from, to) of layer numbers, the inputs being layer 0. A layer with several
     sources has one matrix, with its columns in ascending order of source.

@@ -89,10 +89,14 @@ class Products:
 def _by_hessian(
     network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
 ) -> Parts:
-    return product_terms(CurvatureRecord(Record(network, matrices, columns), exact=True), directions)
+    return product_terms(
+        CurvatureRecord(Record(network, matrices, columns), exact=True), directions
+    )
 
 
 def _by_gauss_newton(
     network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
 ) -> Parts:
-    return product_terms(CurvatureRecord(Record(network, matrices, columns), exact=False), directions)
+    return product_terms(
+        CurvatureRecord(Record(network, matrices, columns), exact=False), directions
+    )

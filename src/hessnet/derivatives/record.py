@@ -14,7 +14,9 @@ class Record:
 
     __slots__ = ("forward", "output", "targets", "weights")
 
-    def __init__(self, network: Architecture, matrices: list[Array], columns: Sequence[Array]) -> None:
+    def __init__(
+        self, network: Architecture, matrices: list[Array], columns: Sequence[Array]
+    ) -> None:
         X, targets, weights = columns
         self.output = network.output_function
         self.forward = Forward(network.layout, matrices, X)

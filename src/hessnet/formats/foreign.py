@@ -91,11 +91,15 @@ def _torch_chain(model: Any) -> list[tuple[str, str, Any]]:
     try:
         previous, *nodes, result = fx.Tracer().trace(root).nodes
     except (fx.proxy.TraceError, TypeError, RuntimeError) as error:
-        raise ValueError(f"the forward method of {_name(model)} is no fixed chain: {error}") from None
+        raise ValueError(
+            f"the forward method of {_name(model)} is no fixed chain: {error}"
+        ) from None
     chain = []
     for node in nodes:
         module = root.get_submodule(node.target) if node.op == "call_module" else None
-        name = _name(module) if module is not None else getattr(node.target, "__name__", node.target)
+        name = (
+            _name(module) if module is not None else getattr(node.target, "__name__", node.target)
+        )
         label = f"{name} (layer {node.target.removeprefix('0.')})" if module is not None else name
         kind = "linear" if isinstance(module, nn.Linear) else name.lower()
         # A module holds its settings, and a function gets them as arguments.

@@ -74,6 +74,21 @@ class Softplus(Activation):
         return namespace(a).exp(-z) * slope
 
 
+class Sine(Activation):
+    """As a first layer it learns frequencies, which suits wiggly functions."""
+
+    name = "sine"
+
+    def value(self, a: Array) -> Array:
+        return namespace(a).sin(a)
+
+    def slope(self, a: Array, z: Array) -> Array:
+        return namespace(a).cos(a)
+
+    def bend(self, a: Array, z: Array, slope: Array) -> Array:
+        return -z
+
+
 class Relu(Activation):
     """The slope at the corner is 0."""
 
@@ -132,7 +147,7 @@ class Custom(Activation):
         return result
 
 
-ACTIVATIONS = {a.name: a for a in (Tanh(), Sigmoid(), Relu(), Softplus(), Identity())}
+ACTIVATIONS = {a.name: a for a in (Tanh(), Sigmoid(), Relu(), Softplus(), Sine(), Identity())}
 
 
 def activations_for(choice: Any, hidden_layers: int) -> list[Activation]:

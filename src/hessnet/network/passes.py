@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from hessnet.network.architecture import Architecture
 
 LEAST_COMPILED_ROWS = 64
-_MOST_COMPILED_VALUES = 60_000  # per row; wider passes are all matrix products, which BLAS does well
+_MOST_COMPILED_VALUES = (
+    60_000  # per row; wider passes are all matrix products, which BLAS does well
+)
 _MOST_COMPILED_TOTAL = 12_000_000
 _MOST_PROGRAMS = 256
 
@@ -82,7 +84,9 @@ class Pass:
             places = compiled.program.sums(np.arange(len(totals)))
             compiled.places = self.network.layout.vector(places), places.get("E")
         weights, errors = compiled.places
-        return totals.take(weights, mode="wrap"), 0.0 if errors is None else float(totals[errors].sum())
+        return totals.take(weights, mode="wrap"), 0.0 if errors is None else float(
+            totals[errors].sum()
+        )
 
     def _on_arrays(self, vectors: list[Array]) -> Callable[[Block], Any]:
         matrices = [self.network.layout.split(vector) for vector in vectors]

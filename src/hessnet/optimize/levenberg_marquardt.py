@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hessnet.derivatives.forms import Form, KroneckerForm, Kind, cheapest_form, form_of
+from hessnet.derivatives.forms import Form, Kind, KroneckerForm, cheapest_form, form_of
 from hessnet.optimize.objective import Objective, Report
 
 _TRIALS = 40  # they raise the damping by 4⁴⁰: from rounding level to a step of nothing
 _LEAST_DAMPING = 1e-20
+_MOST_BEND = 0.5  # of the correction against the step; beyond it, the series is not to be trusted
+_LENGTHS = ((1.0, 1 / 3), (0.5, 2.0))  # of a trial, and what success there does to the damping
 
 
 def levenberg_marquardt(
@@ -43,7 +45,9 @@ class Marquardt:
     damping: float
     geodesic: bool = True
 
-    def step(self, objective: Objective, w: np.ndarray, form: Form) -> tuple[np.ndarray, float] | None:
+    def step(
+        self, objective: Objective, w: np.ndarray, form: Form
+    ) -> tuple[np.ndarray, float] | None:
         """Weights of a lower value, and that value; None if there are none to be found."""
         value, gradient = objective.value_and_gradient(w)
         before = self.damping
@@ -60,8 +64,8 @@ class Marquardt:
             # An iterative solve is too rough, and too dear, for a second-order correction.
             if self.geodesic and not isinstance(form, KroneckerForm):
                 correction = -0.5 * solve(objective.loss.acceleration(w, velocity))
-            if correction @ correction < LIMIT * (velocity @ velocity):
-                for length, change in LADDER:
+            if correction @ correction < _MOST_BEND**2 * (velocity @ velocity):
+                for length, change in _LENGTHS:
                     trial = w + length * velocity + length**2 * correction
                     if (lower := objective.value(trial)) < value:
                         self.damping = max(self.damping * change, _LEAST_DAMPING)
@@ -69,7 +73,3 @@ class Marquardt:
             self.damping *= 4
         self.damping = before
         return None
-
-
-LIMIT = 0.25
-LADDER = ((1.0, 1 / 3), (0.5, 2.0))

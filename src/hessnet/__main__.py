@@ -1,0 +1,3 @@
+from hessnet.cli import main
+
+main()

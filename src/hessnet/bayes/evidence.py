@@ -1,0 +1,170 @@
+"""Training in which the evidence sets the priors and the noise levels (5.178 to 5.180)."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from hessnet.arrays.threads import check_cancelled, limited_threads
+from hessnet.bayes.posterior import (
+    Posterior,
+    checked_noise_precision,
+    determined,
+    laplace,
+    row_counts,
+    with_noise_precision,
+)
+from hessnet.bayes.prior import Prior
+from hessnet.derivatives.forms import DenseForm, Form, Kind, cheapest_form, form_of
+from hessnet.derivatives.inverses import Inverse
+from hessnet.derivatives.loss import Loss
+from hessnet.optimize.levenberg_marquardt import Marquardt, first_damping
+from hessnet.optimize.objective import Objective
+
+_HYPERPRIOR = 0.02  # worth this many weights; it keeps the precision of an unused group finite
+_SHARE_ROWS = 256  # rows from which γ is shared out among several outputs
+_FLOAT32_REACH = 3e6  # trace of G over the least precision, up to which float32 resolves G + α
+
+
+@dataclass
+class Training:
+    """Levenberg-Marquardt steps, with MacKay's updates of α and β between them.
+
+    Steps minimise the objective divided by the mean β, so that a change in the noise level
+    changes neither the curvature nor the damping.
+    """
+
+    loss: Loss
+    w: np.ndarray
+    prior: Prior
+    beta: np.ndarray
+    kind: Kind
+    damping: float
+    typical_squares: Any = 1.0
+    """For each group, the squared weight that its hyperprior expects."""
+    caution: float = 1.0
+    """γ counts this many times over in α. Above 1, it allows for what linearising leaves out."""
+    most_beta: Any = np.inf
+    fixed_noise: bool = False
+    gamma: float = 0.0
+    _trace: float = field(default=np.inf, repr=False)
+    _single: Loss | None = field(default=None, repr=False)
+
+    def on(self, loss: Loss) -> "Training":
+        """A copy that goes on with other rows or targets."""
+        return replace(self, loss=loss, _single=None)
+
+    def step(self, *, update: bool) -> bool:
+        """One step, after new α and β if `update`. False if no step lowers the objective."""
+        check_cancelled()
+        with np.errstate(all="ignore"):  # a trial that overflows is a rejected step
+            form = self._form()
+            if update:
+                self._update(form)
+            stepper = Marquardt(self.damping)
+            moved = stepper.step(self.objective(), self.w, form)
+        self.damping = stepper.damping
+        if moved:
+            self.w = moved[0]
+        return bool(moved)
+
+    def objective(self) -> Objective:
+        return Objective(self._relative(self.loss), self.prior.per_weight / self._level)
+
+    def posterior(self) -> Posterior:
+        """With a fresh covariance. Should rounding defeat its factorisation, the prior is raised."""
+        for _ in range(8):
+            try:
+                return laplace(
+                    self.loss, self.w, self.prior, noise_precision=self.beta, form=self.kind
+                )
+            except np.linalg.LinAlgError:
+                self.prior = self.prior.with_precisions(10 * self.prior.precisions)
+        raise np.linalg.LinAlgError("the curvature is not finite; are the data on a sane scale?")
+
+    @property
+    def _level(self) -> float:
+        return float(self.beta[0] if len(self.beta) == 1 else np.exp(np.log(self.beta).mean()))
+
+    def _relative(self, loss: Loss) -> Loss:
+        return with_noise_precision(loss, self.beta / self._level)
+
+    def _form(self) -> Form:
+        loss, w = self.loss, self.w
+        if self._trace * self._level < _FLOAT32_REACH * self.prior.precisions.min():
+            loss = self._single = self._single or loss.in_float32()
+            w = w.astype(np.float32)
+        form = form_of(self._relative(loss).gauss_newton(w), self.kind)
+        if isinstance(form, DenseForm):
+            self._trace = float(np.trace(form.matrix))
+        return form
+
+    def _update(self, form: Form) -> None:
+        prior, precisions = self.prior, self.prior.per_weight / self._level
+        try:
+            covariance = form.inverse(precisions)
+        except np.linalg.LinAlgError:  # the prior is lost in the curvature's rounding
+            self.prior = prior.with_precisions(2 * prior.precisions)
+            return
+        gammas = prior.group_sums(determined(covariance, precisions))
+        self.gamma = float(gammas.sum())
+        wanted = (self.caution * gammas + _HYPERPRIOR) / (
+            prior.group_sums(self.w**2) + _HYPERPRIOR * self.typical_squares
+        )
+        self.prior = prior.with_precisions(
+            np.clip(wanted, prior.precisions / 10, prior.precisions * 10)
+        )
+        if self.loss.network.output == "linear" and not self.fixed_noise:
+            counts = row_counts(self.loss)
+            left = np.maximum(counts - self.gamma * self._shares(covariance), counts / 20)
+            wanted = np.minimum(left / (2 * self.loss.by_output(self.w)), self.most_beta)
+            self.beta = np.clip(wanted, self.beta / 10, self.beta * 4)
+
+    def _shares(self, covariance: Inverse) -> Any:
+        """Each output's part of γ: βₖ tr(A⁻¹Gₖ), from a sample of the rows."""
+        if len(self.beta) == 1:
+            return 1.0
+        sample = self._relative(
+            self.loss.on_rows(slice(None, None, 1 + len(self.loss.X) // _SHARE_ROWS))
+        )
+        curvature, shares = sample.gauss_newton(self.w), np.full(len(self.beta), 1e-300)
+        for block in sample.rows.in_order(64):
+            shares += (covariance.whiten(curvature.record(block).root_backward()) ** 2).sum((1, 2))
+        return shares / shares.sum()
+
+
+def maximize_evidence(
+    loss: Loss,
+    w: Any,
+    prior: Prior,
+    *,
+    noise_precision: Any = None,
+    max_steps: int = 200,
+    form: Kind | None = None,
+) -> Posterior:
+    """Train from `w`, while the evidence sets each group's α and each linear output's β.
+
+    The precisions of `prior`, and `noise_precision`, are where they start; β by default at ten
+    over the targets' variance. The weights should be of about unit size at the solution.
+    """
+    prior.require_proper("evidence")
+    network, w = loss.network, np.array(loss.network.checked_weights(w), dtype=float)
+    variance = np.var(loss.targets, axis=0) + 1e-12 * np.mean(loss.targets**2, axis=0) + 1e-200
+    if noise_precision is None:
+        noise_precision = 10 / variance if network.output == "linear" else 1.0
+    beta = checked_noise_precision(network, noise_precision)
+    with limited_threads():
+        damping = first_damping(Objective(loss), w)
+        training = Training(loss, w, prior, beta, form or cheapest_form(loss), damping)
+        training.most_beta = 1e12 / variance
+        for number in range(max_steps):
+            before = np.r_[training.prior.precisions, training.beta]
+            update = number >= min(10, max_steps // 4)
+            moved = training.step(update=update)
+            settled = np.allclose(np.r_[training.prior.precisions, training.beta], before, 1e-7, 0)
+            if update and settled and not moved:
+                break
+        for _ in range(20):  # the Laplace approximation is taken at a minimum
+            if not training.step(update=False):
+                break
+        return training.posterior()

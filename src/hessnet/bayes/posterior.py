@@ -1,0 +1,157 @@
+"""The Laplace approximation (5.167), with the network linearised for predictions (5.171)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hessnet.arrays.rows import Block, Cost, Rows
+from hessnet.bayes.prior import Prior
+from hessnet.derivatives.backward import Backward
+from hessnet.derivatives.forms import Kind, cheapest_form, form_of
+from hessnet.derivatives.inverses import Inverse
+from hessnet.derivatives.loss import Loss
+from hessnet.derivatives.network import Network
+from hessnet.derivatives.record import output_basis
+from hessnet.network.forward import Forward
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """A Gaussian over the weights around `w`, with covariance A⁻¹ = (βG + diag α)⁻¹."""
+
+    network: Network
+    w: np.ndarray
+    prior: Prior
+    noise_precision: np.ndarray
+    """β of each linear output; ones for the other kinds."""
+    covariance: Inverse
+    log_likelihood: float
+    """Of the data, at `w`."""
+
+    @property
+    def log_evidence(self) -> float:
+        """ln p(data | α, β), by (5.175) or (5.183)."""
+        self.prior.require_proper("evidence")
+        occam = np.log(self.prior.per_weight).sum() - self.covariance.log_determinant
+        return self.log_likelihood - self.prior.penalty(self.w) + float(occam) / 2
+
+    @property
+    def effective_parameters(self) -> float:
+        """γ (5.179): how many directions of the weights the data has settled."""
+        return float(determined(self.covariance, self.prior.per_weight).sum())
+
+    def predict(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of each output's a, and its variance from the weights alone: both (N, K).
+
+        For a linear output, add 1 / `noise_precision` to get the variance of a new target.
+        """
+        K = self.network.sizes[-1]
+
+        def moments(forward: Forward) -> np.ndarray:
+            whitened = self.whitened(forward)
+            return np.stack([forward.a[-1].T, np.einsum("kwn,kwn->nk", whitened, whitened)], 1)
+
+        both = self.by_row(X, moments, (2, K))
+        return both[:, 0], both[:, 1]
+
+    def moderated_logits(self, X: Any) -> np.ndarray:
+        """The logits, shrunk where they are uncertain (5.190). Shaped (N, K)."""
+        if self.network.output == "linear":
+            raise ValueError("a linear output has no class probabilities; use predict")
+
+        def moderated(forward: Forward) -> np.ndarray:
+            a, whitened = forward.a[-1], self.whitened(forward)
+            if self.network.output == "sigmoid":
+                variance = np.einsum("kwn,kwn->kn", whitened, whitened)
+            else:  # only differences matter: take their mean variance over all pairs of classes
+                a, whitened = a - a.mean(0), whitened - whitened.mean(0)
+                variance = 2 * np.einsum("kwn,kwn->n", whitened, whitened) / (len(a) - 1)
+            return (a / np.sqrt(1 + np.pi / 8 * variance)).T
+
+        return self.by_row(X, moderated, self.network.sizes[-1:])
+
+    def probabilities(self, X: Any) -> np.ndarray:
+        """Moderated class probabilities, shaped (N, K)."""
+        return self.network.output_function.predict(self.moderated_logits(X).T).T
+
+    def sample(self, count: int = 1, *, seed: int | None = 0) -> np.ndarray:
+        """Weight vectors, shaped (count, W). For error bars, `predict` is the better guide."""
+        noise = np.random.default_rng(seed).standard_normal((count, self.network.layout.full_size))
+        return self.w + self.covariance.colour(noise)
+
+    def whitened(self, forward: Forward) -> np.ndarray:
+        """Vectors (K, ..., rows) whose inner products are the covariances of the outputs' a."""
+        return self.covariance.whiten(Backward(forward, output_basis(forward)))
+
+    def by_row(
+        self, X: Any, term: Callable[[Forward], np.ndarray], shape: tuple[int, ...]
+    ) -> np.ndarray:
+        network, X = self.network, self.network.checked_inputs(X)
+        matrices, size = network.layout.matrices(self.w), network.sizes[-1] * len(self.w)
+
+        def of_block(block: Block) -> np.ndarray:
+            return term(Forward(network.layout, matrices, block.columns[0]))
+
+        cost = Cost(2 * size, size * min(len(self.w), 1000) // 2, least_rows=max(8, 40_000 // size))
+        return Rows(X).map(of_block, cost, shape, self.w)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Posterior of {self.network!r}: {self.effective_parameters:.1f} effective parameters>"
+        )
+
+
+def laplace(
+    loss: Loss, w: Any, prior: Prior, *, noise_precision: Any = 1.0, form: Kind | None = None
+) -> Posterior:
+    """The posterior around `w`, which should be a minimum of β E + ½ Σ αᵢwᵢ².
+
+    `noise_precision` is β, for linear outputs only: one number, or one per output. The `form` of
+    the covariance is by default exact where that is affordable, and Kronecker-factored beyond.
+    """
+    network = loss.network
+    w = np.array(network.checked_weights(w), dtype=float)
+    prior.penalty(w)  # refuses a prior that is another network's
+    beta = checked_noise_precision(network, noise_precision)
+    weighted = with_noise_precision(loss, beta)
+    kind = form or (cheapest_form(loss) if prior.proper else "dense")
+    if kind != "dense":
+        prior.require_proper(f"covariance in the {kind} form")
+    covariance = form_of(weighted.gauss_newton(w), kind).inverse(prior.per_weight)
+    log_likelihood = -weighted.value(w)
+    if network.output == "linear":
+        log_likelihood += float(row_counts(loss) @ np.log(beta / (2 * np.pi))) / 2
+    return Posterior(network, w, prior, beta, covariance, log_likelihood)
+
+
+def determined(covariance: Inverse, precisions: np.ndarray) -> np.ndarray:
+    """Each weight's share of γ: 1 − αᵢ [A⁻¹]ᵢᵢ."""
+    return np.clip(1 - precisions * covariance.diagonal(), 0, 1)
+
+
+def row_counts(loss: Loss) -> np.ndarray:
+    """For each output, how many rows the weights stand for."""
+    counts = len(loss.X) if loss.sample_weight is None else loss.sample_weight.sum(0)
+    return np.broadcast_to(counts, loss.network.sizes[-1]).astype(float)
+
+
+def with_noise_precision(loss: Loss, beta: np.ndarray) -> Loss:
+    if (beta == 1).all():
+        return loss
+    weights = np.ones((len(loss.X), 1)) if loss.sample_weight is None else loss.sample_weight
+    return loss.reweighted(weights * (beta[0] if (beta == beta[0]).all() else beta))
+
+
+def checked_noise_precision(network: Network, noise_precision: Any) -> np.ndarray:
+    beta, K = np.asarray(noise_precision, dtype=float), network.sizes[-1]
+    if beta.shape not in ((), (K,)):
+        raise ValueError(
+            f"noise_precision has shape {beta.shape}, but shape () or ({K},) is needed"
+        )
+    if not np.all((beta > 0) & (beta < np.inf)):
+        raise ValueError("noise_precision must be positive and finite")
+    if network.output != "linear" and (beta != 1).any():
+        raise ValueError(f"a {network.output} output has no noise precision")
+    return beta * np.ones(K)

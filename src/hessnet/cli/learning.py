@@ -1,0 +1,5 @@
+"""The commands for learners."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,50 @@
+"""The fitted networks, and their joint prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hessnet.bayes.posterior import Posterior
+from hessnet.derivatives.network import Network
+from hessnet.estimators.problem import project
+
+
+@dataclass(frozen=True)
+class Member:
+    """One network. Its inputs are the encoder's features times `projection`, if there is one."""
+
+    recipe: str
+    share: float
+    posterior: Posterior
+    projection: np.ndarray | None
+
+    @property
+    def network(self) -> Network:
+        return self.posterior.network
+
+    @property
+    def w(self) -> np.ndarray:
+        return self.posterior.w
+
+    def inputs(self, features: np.ndarray) -> np.ndarray:
+        return project(features, self.projection)
+
+
+def mean_of(members: list[Member], features: np.ndarray) -> np.ndarray:
+    return sum(m.share * m.network.predict(m.w, m.inputs(features)) for m in members)  # type: ignore[return-value]
+
+
+def moments_of(members: list[Member], features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mixture's mean, and its variance: the members' own plus their disagreement."""
+    total = mean = spread = 0.0
+    for member in members:
+        own_mean, own_variance = member.posterior.predict(member.inputs(features))
+        total += member.share
+        step = own_mean - mean
+        mean = mean + step * (member.share / total)
+        spread = spread + member.share * (own_variance + step * (own_mean - mean))
+    return np.asarray(mean), np.asarray(spread) / total
+
+
+def logits_of(members: list[Member], features: np.ndarray) -> np.ndarray:
+    return sum(m.share * m.posterior.moderated_logits(m.inputs(features)) for m in members)  # type: ignore[return-value]

@@ -1,0 +1,146 @@
+"""The error bar: noise that may vary with the inputs, and the committee's own uncertainty.
+
+A target is Student's t around the prediction, with squared scale noise(x) + factor · variance(x).
+All of it is fitted to the errors on held-out rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import gammaln
+
+from hessnet.bayes.evidence import Training
+from hessnet.bayes.prior import Prior
+from hessnet.derivatives.loss import Loss
+from hessnet.derivatives.network import Network
+from hessnet.estimators.inputs import screened
+from hessnet.estimators.problem import Problem
+
+K_ = dict(nets=3, caution=1.5, steps=24, nu=6.0, f0=0.5, fmin=0.1, units=1.0, shrink=1.0)
+
+_MOST_INPUTS = 12
+_MOST_ROWS = 20_000
+_FLOOR = 1e-20  # of a squared scale, for standardised targets
+_DEGREES = 3.0, 100.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """For one target. `network` gives the log of the noise from some features and the prediction."""
+
+    features: np.ndarray
+    network: Network
+    weights: np.ndarray
+    """A row for each of a few fits, whose outputs are averaged."""
+    level: float
+    limits: tuple[float, float]
+    """The network's range in training, beyond which it is not believed."""
+    factor: float
+    degrees: float
+
+    def squared_scales(
+        self, features: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The noise's part and the model's."""
+        X = _inputs(features[:, self.features], mean)
+        shape = np.mean([self.network.predict(w, X)[:, 0] for w in self.weights], axis=0)
+        return self.level * np.exp(shape.clip(*self.limits)), self.factor * variance
+
+
+def fit_noise(problem: Problem, k: int, mean: np.ndarray, variance: np.ndarray, seed: int) -> Noise:
+    """For target `k`, from the held-out `mean` and `variance` of each row."""
+    weights = np.broadcast_to(problem.weights, problem.targets.shape)[:, k]
+    rows = np.flatnonzero(weights)
+    rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+    features, mean, weights = (
+        problem.features[rows],
+        mean[rows],
+        weights[rows] / weights[rows].mean(),
+    )
+    squares = (problem.targets[rows, k] - mean) ** 2 + _FLOOR
+    level = float(np.median(squares) + 0.2 * squares.mean())
+    squares, variance = squares / level, variance[rows] / level
+
+    chosen = np.arange(features.shape[1])
+    if len(chosen) > _MOST_INPUTS:
+        chosen = screened(features, np.log(squares + 0.1)[:, None], weights[:, None], _MOST_INPUTS)
+    X = _inputs(features[:, chosen], mean)
+    units = int(np.clip(K_["units"] * len(X) ** 0.3, 2, 24))
+    network = Network([X.shape[1], units, 1])
+    fits = [_fit_shape(network, X, squares, variance, weights, seed + i) for i in range(K_["nets"])]
+    shape = np.mean([network.predict(w, X)[:, 0] for w, _ in fits], axis=0)
+    unseen = np.mean([left_out for _, left_out in fits], axis=0)
+    scale, factor, degrees = _calibrate(np.exp(unseen), variance, squares, weights)
+    limits = float(shape.min()), float(shape.max())
+    return Noise(
+        chosen, network, np.stack([w for w, _ in fits]), level * scale, limits, factor, degrees
+    )
+
+
+def t_log_density(squares: np.ndarray, squared_scale: np.ndarray, degrees: object) -> np.ndarray:
+    nu = np.asarray(degrees)
+    constant = gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(np.pi * nu * squared_scale) / 2
+    return constant - (nu + 1) / 2 * np.log1p(squares / (nu * squared_scale))
+
+
+def _inputs(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return np.c_[features, mean]
+
+
+def _fit_shape(
+    network: Network,
+    X: np.ndarray,
+    squares: np.ndarray,
+    variance: np.ndarray,
+    weights: np.ndarray,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fisher scoring: each step fits a working target by least squares, under the evidence.
+
+    Returns the weights, and what each row's output would be had that row been left out.
+    """
+    nu, w = K_["nu"], network.init(seed)
+    w[-network.sizes[1] - 1 :] *= 0.1
+
+    def working(w: np.ndarray) -> Loss:
+        output = network.predict(w, X)[:, 0]
+        noise = np.exp(output.clip(-30, 30))
+        total = noise + K_["f0"] * variance
+        share = np.maximum(noise / total, 0.1)
+        score = noise / total * ((nu + 1) * squares / (nu * total + squares) - 1) / 2
+        information = share**2 * nu / (2 * nu + 6)
+        return Loss(network, X, output + score / information, weights * information)
+
+    training = Training(working(w), w, Prior.ard(network), np.ones(1), "dense", 0.05 * len(X))
+    training.caution, training.fixed_noise = K_["caution"], True
+    training.typical_squares = np.where(
+        np.arange(len(training.prior.precisions)) < X.shape[1], 0.01, 1
+    )
+    for number in range(K_["steps"]):
+        training.step(update=number >= 4 and number % 2 == 0)
+        training = training.on(working(training.w))
+        training.damping = max(training.damping, 1.0)
+    loss = training.loss
+    output, uncertainty = (part[:, 0] for part in training.posterior().predict(X))
+    leverage = np.minimum(uncertainty * loss.sample_weight[:, 0], 0.5)
+    return training.w, output - (loss.targets[:, 0] - output) * leverage / (1 - leverage)
+
+
+def _calibrate(
+    noise: np.ndarray, variance: np.ndarray, squares: np.ndarray, weights: np.ndarray
+) -> tuple[float, float, float]:
+    """The most probable factors on the two parts, and degrees of freedom."""
+
+    def surprise(logs: np.ndarray) -> float:
+        scale, factor, degrees = np.exp(logs)
+        likelihood = weights @ t_log_density(squares, scale * noise + factor * variance, degrees)
+        belief = (
+            logs[0] ** 2 / 8 + (logs[1] - np.log(K_["f0"])) ** 2 + (logs[2] - np.log(10)) ** 2 / 2
+        )
+        return float(belief - likelihood) / len(weights)
+
+    bounds = np.log([(1e-4, 1e4), (K_["fmin"], 10), _DEGREES])
+    found = minimize(surprise, np.log([1, K_["f0"], 10]), method="L-BFGS-B", bounds=bounds)
+    scale, factor, degrees = np.exp(found.x).tolist()
+    return scale * K_["shrink"], factor * K_["shrink"], degrees

@@ -1,0 +1,78 @@
+"""The encoded rows that a committee is fitted on, and their division into folds."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hessnet.derivatives.loss import Loss
+from hessnet.derivatives.network import Network
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: np.ndarray
+    targets: np.ndarray
+    """Standardised numbers, a column of 0 and 1 for two classes, or one-hot rows for more."""
+    weights: np.ndarray
+    """(N, 1), or (N, K) where some targets have been set aside."""
+    output: str
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def on_rows(self, rows: Any) -> "Problem":
+        return replace(
+            self,
+            features=self.features[rows],
+            targets=self.targets[rows],
+            weights=self.weights[rows],
+        )
+
+    def loss(self, network: Network, projection: np.ndarray | None) -> Loss:
+        weights = None if (self.weights == 1).all() else self.weights
+        return Loss(network, project(self.features, projection), self.targets, weights)
+
+
+def project(features: np.ndarray, projection: np.ndarray | None) -> np.ndarray:
+    return features if projection is None else features @ projection
+
+
+def assign_folds(problem: Problem, groups: Any, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. A group stays in one fold, and each class is spread over them all."""
+    group = _copies(problem) if groups is None else _numbered(groups, len(problem))
+    sizes = np.bincount(group)
+    if len(sizes) < 2:
+        raise ValueError(
+            "rows are held out to set and test the model, so 2 or more groups are needed"
+        )
+    strata = np.zeros(len(sizes), int)
+    if problem.output != "linear":
+        strata[group] = np.c_[np.full(len(problem), 0.5), problem.targets].argmax(1)
+    order = np.lexsort([rng.random(len(sizes)), -sizes, strata])
+    count = min(count, len(sizes))
+    fold = np.empty(len(sizes), int)
+    fold[order] = np.arange(len(sizes)) % count
+    return fold[group]
+
+
+def _numbered(groups: Any, rows: int) -> np.ndarray:
+    groups = np.asarray(groups)
+    if groups.shape != (rows,):
+        raise ValueError(f"groups has shape {groups.shape}, but shape ({rows},) is needed")
+    return pd.factorize(groups, use_na_sentinel=False)[0]
+
+
+def _copies(problem: Problem) -> np.ndarray:
+    """Copies of a row form a group, or a model would be scored on rows that it has seen.
+
+    Where inputs take few values, equal rows are separate observations and are left apart.
+    """
+
+    def numbered(values: np.ndarray) -> np.ndarray:
+        return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))[0]
+
+    inputs = numbered(problem.features)
+    rows = numbered(np.c_[inputs, problem.targets])
+    return rows if inputs.max() >= 20 and rows.max() <= 1.1 * inputs.max() else np.arange(len(rows))

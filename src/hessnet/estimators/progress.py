@@ -1,0 +1,11 @@
+"""How a fit tells whoever started it how far it has come."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Gets the title of a stage, its finished parts and their total. It may be called from any thread."""
+
+
+def silent(title: str, done: int, total: int) -> None:
+    pass

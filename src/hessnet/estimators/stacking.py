@@ -1,0 +1,58 @@
+"""How much each candidate counts, judged by its predictions for rows that it had not seen."""
+
+import numpy as np
+from scipy.optimize import minimize, nnls
+
+from hessnet.estimators.problem import Problem
+from hessnet.network.outputs import OUTPUTS
+
+K_ = dict(ridge=0.0, tprior=1.0, cridge=2.0)
+
+
+def stack(predictions: np.ndarray, problem: Problem) -> np.ndarray:
+    """A weight of 0 or more for each candidate's (N, K) predictions.
+
+    For numbers the weights sum to 1. For logits their sum is free, and calibrates the confidence.
+    """
+    if problem.output == "linear":
+        return _least_squares(predictions, problem)
+    return _least_cross_entropy(predictions, problem)
+
+
+def _least_squares(predictions: np.ndarray, problem: Problem) -> np.ndarray:
+    errors = (predictions - problem.targets) * np.sqrt(problem.weights / problem.weights.mean())
+    # Each target counts alike, and a row that every candidate misses by far counts for little.
+    errors /= np.sqrt((errors**2).mean(1).min(0)) + 1e-150
+    errors /= np.maximum(1, np.abs(errors).min(0) / 4) ** 2
+    errors = errors.reshape(len(errors), -1)
+    gram = errors @ errors.T
+    gram /= gram.diagonal().min() + 1e-300
+    gram += np.diag(gram.diagonal()) * (1e-9 + K_["ridge"] / len(problem)) + 1e-12 * np.eye(
+        len(gram)
+    )
+    # The least wᵀ gram w on the simplex has the direction of this non-negative solution.
+    root = np.linalg.cholesky(gram)
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=1000)[0]
+    return weights / weights.sum()
+
+
+def _least_cross_entropy(logits: np.ndarray, problem: Problem) -> np.ndarray:
+    output, targets = OUTPUTS[problem.output], problem.targets.T
+    row_weights = problem.weights.T / max(1.0, problem.weights.mean())
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        a, total = np.tensordot(weights, logits, 1).T, weights.sum() + 1e-9
+        value = (output.error(a, targets) * row_weights).sum()
+        gradient = np.tensordot(logits, (output.delta(a, targets) * row_weights).T, 2)
+        # Without a prior, classes that were parted without error would make it certain.
+        shares = weights / total
+        value += K_["tprior"] * np.log(total) ** 2 + K_["cridge"] * shares @ shares
+        gradient += (
+            2 * (K_["tprior"] * np.log(total) + K_["cridge"] * (shares - shares @ shares)) / total
+        )
+        return float(value), gradient
+
+    start = np.full(len(logits), 1 / len(logits))
+    return minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=[(1e-9, None)] * len(start)
+    ).x
