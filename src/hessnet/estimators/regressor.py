@@ -33,8 +33,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         With `return_std`, also the standard deviation of a new target: noise and model together.
         """
         if return_std:
-            mean, noise, model = self._distribution(X)
-            return self._in_units(mean), self._std(noise + model)
+            return self.predict_summary(X)[:2]
         with self._features_of(X) as features:
             return self._in_units(mean_of(self.members_, features))
 
@@ -45,9 +44,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """(low, high), between which a new target falls with the probability `level`."""
+        return self.predict_summary(X, level)[2:]
+
+    def predict_summary(
+        self, X: Any, level: float = 0.95
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """(mean, std, low, high), for the work of one of them."""
         mean, noise, model = self._distribution(X)
         reach = self._reach(noise + model, level)
-        return self._in_units(mean - reach), self._in_units(mean + reach)
+        low, high = self._in_units(mean - reach), self._in_units(mean + reach)
+        return self._in_units(mean), self._std(noise + model), low, high
 
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log of the predictive density at each target, shaped like y."""
