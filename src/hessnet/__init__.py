@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from hessnet.bayes.posterior import Posterior as Posterior
     from hessnet.bayes.posterior import laplace as laplace
     from hessnet.bayes.prior import Prior as Prior
+    from hessnet.bayes.size import choose_size as choose_size
     from hessnet.derivatives import approximate as approximate
     from hessnet.derivatives.checker import check_derivatives as check_derivatives
     from hessnet.derivatives.curvature import Curvature as Curvature
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
     from hessnet.formats.foreign import from_sklearn as from_sklearn
     from hessnet.formats.foreign import from_torch as from_torch
     from hessnet.formats.model_file import load as load
+    from hessnet.network.rescaling import rescale as rescale
     from hessnet.optimize.minimize import minimize as minimize
 
 __version__ = "0.1.0"
 
 # Loaded on first use: the command's help needs no NumPy, and the core no scikit-learn.
 _HOMES = {
+    "choose_size": "bayes.size",
+    "rescale": "network.rescaling",
     "load": "formats.model_file",
     "Classifier": "estimators.classifier",
     "Regressor": "estimators.regressor",

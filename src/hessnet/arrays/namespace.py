@@ -43,6 +43,14 @@ def require_shape(array: Array, shape: tuple[int | str, ...], name: str) -> None
         raise ValueError(f"{name} has shape {found}, but shape {wanted} is needed")
 
 
+def one_each(values: Any, count: int, name: str) -> np.ndarray:
+    """From one number for all, or `count` of them."""
+    values = np.asarray(values, dtype=float)
+    if values.ndim:
+        require_shape(values, (count,), name)
+    return np.broadcast_to(values, count)
+
+
 def require_finite(array: Array, name: str) -> None:
     xp = namespace(array)
     # The extremes show any NaN or infinity, without a mask as large as the data.

@@ -18,6 +18,7 @@ from hessnet.bayes.prior import Prior
 from hessnet.derivatives.forms import DenseForm, Form, Kind, cheapest_form, form_of
 from hessnet.derivatives.inverses import Inverse
 from hessnet.derivatives.loss import Loss
+from hessnet.network.passes import compiling_for
 from hessnet.optimize.levenberg_marquardt import Marquardt, first_damping
 from hessnet.optimize.objective import Objective
 
@@ -153,10 +154,10 @@ def maximize_evidence(
     if noise_precision is None:
         noise_precision = 10 / variance if network.output == "linear" else 1.0
     beta = checked_noise_precision(network, noise_precision)
-    with limited_threads():
+    with limited_threads(), compiling_for(len(loss.X)):
         damping = first_damping(Objective(loss), w)
         training = Training(loss, w, prior, beta, form or cheapest_form(loss), damping)
-        training.most_beta = 1e12 / variance
+        training.most_beta, training.typical_squares = 1e12 / variance, 0.01
         for number in range(max_steps):
             before = np.r_[training.prior.precisions, training.beta]
             update = number >= min(10, max_steps // 4)

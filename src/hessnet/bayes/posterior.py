@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hessnet.arrays.namespace import one_each
 from hessnet.arrays.rows import Block, Cost, Rows
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.backward import Backward
@@ -145,13 +146,9 @@ def with_noise_precision(loss: Loss, beta: np.ndarray) -> Loss:
 
 
 def checked_noise_precision(network: Network, noise_precision: Any) -> np.ndarray:
-    beta, K = np.asarray(noise_precision, dtype=float), network.sizes[-1]
-    if beta.shape not in ((), (K,)):
-        raise ValueError(
-            f"noise_precision has shape {beta.shape}, but shape () or ({K},) is needed"
-        )
+    beta = one_each(noise_precision, network.sizes[-1], "noise_precision").copy()
     if not np.all((beta > 0) & (beta < np.inf)):
         raise ValueError("noise_precision must be positive and finite")
     if network.output != "linear" and (beta != 1).any():
         raise ValueError(f"a {network.output} output has no noise precision")
-    return beta * np.ones(K)
+    return beta

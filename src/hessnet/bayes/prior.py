@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.namespace import require_shape
+from hessnet.arrays.namespace import one_each, require_shape
 from hessnet.derivatives.network import Network
 
 
@@ -42,7 +42,7 @@ class Prior:
         Each is one number or one per layer. The biases are free by default.
         """
         layers = len(network.sizes) - 1
-        precisions = [_one_each(weights, layers, "weights"), _one_each(biases, layers, "biases")]
+        precisions = [one_each(weights, layers, "weights"), one_each(biases, layers, "biases")]
         layer, source, _ = connections(network)
         return cls(2 * (layer - 1) + (source < 0), np.stack(precisions, axis=1).ravel())
 
@@ -58,7 +58,7 @@ class Prior:
         rest = np.unique(layer * len(network.sizes) + source, return_inverse=True)[1]
         groups = np.where((layer == 1) & (source == 0), unit, D + rest)
         groups = np.unique(np.r_[np.arange(D), groups], return_inverse=True)[1][D:]
-        return cls(groups, np.r_[_one_each(inputs, D, "inputs"), [others] * (groups.max() + 1 - D)])
+        return cls(groups, np.r_[one_each(inputs, D, "inputs"), [others] * (groups.max() + 1 - D)])
 
     @property
     def per_weight(self) -> np.ndarray:
@@ -99,10 +99,3 @@ def connections(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     ]
     layer, source, unit = np.array(columns)[network.layout.input_of].T
     return layer, source, unit
-
-
-def _one_each(values: Any, count: int, name: str) -> np.ndarray:
-    values = np.asarray(values, dtype=float)
-    if values.ndim:
-        require_shape(values, (count,), name)
-    return np.broadcast_to(values, count)

@@ -6,7 +6,7 @@ error as "E". Which way it runs depends on its arguments alone, so results repea
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ _MOST_COMPILED_VALUES = (
     60_000  # per row; wider passes are all matrix products, which BLAS does well
 )
 _MOST_COMPILED_TOTAL = 12_000_000
+_LEAST_TRAINING_ROWS = 1500
 _MOST_PROGRAMS = 256
 
 
@@ -34,12 +35,16 @@ _programs: dict[Any, "Program"] = {}
 
 @contextmanager
 def compiling(allowed: bool) -> Iterator[None]:
-    """A job that is over in a second does not repay a compilation."""
     token = _compiling.set(allowed)
     try:
         yield
     finally:
         _compiling.reset(token)
+
+
+def compiling_for(rows: int) -> AbstractContextManager[None]:
+    """For a whole training on so many rows. One that is over in a second does not repay it."""
+    return compiling(rows >= _LEAST_TRAINING_ROWS and _compiling.get())
 
 
 class Pass:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.namespace import require_finite, require_shape
+from hessnet.arrays.namespace import one_each, require_finite
 from hessnet.arrays.threads import limited_threads
 from hessnet.derivatives.loss import Loss
 from hessnet.optimize.first_order import adam, gradient_descent
@@ -138,9 +138,7 @@ def _score(step: Step) -> float:
 
 
 def _checked_precisions(prior: Any, size: int) -> np.ndarray:
-    precisions = np.asarray(getattr(prior, "per_weight", prior), dtype=float)
-    if precisions.ndim:
-        require_shape(precisions, (size,), "prior")
+    precisions = one_each(getattr(prior, "per_weight", prior), size, "prior")
     if not np.all((precisions >= 0) & (precisions < np.inf)):
         raise ValueError("a prior's precisions must be finite and not negative")
     return precisions
