@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hessnet.formats.model_file import load as load
     from hessnet.network.rescaling import rescale as rescale
     from hessnet.optimize.minimize import minimize as minimize
+    from hessnet.tracing.example import trace as trace
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ _HOMES = {
     "from_sklearn": "formats.foreign",
     "from_torch": "formats.foreign",
     "minimize": "optimize.minimize",
+    "trace": "tracing.example",
 }
 __all__ = list(_HOMES)
 

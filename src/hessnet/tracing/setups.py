@@ -1,0 +1,65 @@
+"""Examples to start from, and examples that a user types."""
+
+import math
+import re
+from itertools import pairwise
+
+import numpy as np
+
+from hessnet.derivatives.network import Network
+from hessnet.tracing.example import MOST_WEIGHTS, Trace
+
+
+def worked_example() -> Trace:
+    network = Network([2, 2, 1], activation="relu")
+    w = network.pack([([[0.6, -0.2], [-0.3, 0.5]], [0.1, 0.2]), ([[1.0, -0.5]], [0.2])])
+    return Trace(network, w, [1.0, 2.0], 1.0)
+
+
+def two_parameters() -> Trace:
+    return Trace(Network([1, 1]), [0.5, 0.2], [2.0], 2.0)
+
+
+def example_for(network: Network, seed: int | None = None) -> Trace:
+    """Round numbers to start from: the worked example's, where they fit and no seed is given."""
+    worked = worked_example()
+    same = seed is None and network.sizes == worked.network.sizes and network.n_weights == 9
+    w = worked.w if same else network.init(seed or 0).round(2)
+    x = np.resize([*worked.x, -1.0, 0.5], network.sizes[0])
+    return Trace(network, w, x, np.eye(network.sizes[-1])[0])
+
+
+def read_number(text: str) -> float:
+    try:
+        value = float(text.replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{text[:20]!r} is not a number; write it like 0.5 or -1.2e-3")
+    return value
+
+
+def read_numbers(text: str, count: int, what: str) -> np.ndarray:
+    """Brackets and semicolons may group them."""
+    parts = re.findall(r"[^\s,;()\[\]]+", text)
+    if len(parts) != count:
+        raise ValueError(
+            f"{what}: {count} needed, {len(parts)} given (commas separate; decimals take a point)"
+        )
+    return np.array([read_number(part) for part in parts])
+
+
+def read_sizes(text: str, most_weights: int = MOST_WEIGHTS) -> list[int]:
+    """The size is checked here, before a network is built."""
+    parts = re.split(r"\s*[,–-]\s*|\s+", text.strip())
+    if len(parts) < 2 or not all(re.fullmatch(r"[1-9][0-9]{0,8}", part) for part in parts):
+        raise ValueError("layers are sizes from the inputs to the outputs, such as 2,3,1")
+    sizes = list(map(int, parts))
+    if (count := sum((a + 1) * b for a, b in pairwise(sizes))) > most_weights:
+        raise ValueError(f"these layers have {count:,} weights; the limit is {most_weights:,}")
+    return sizes
+
+
+def read_activations(text: str) -> str | list[str]:
+    names = [name.strip().lower() for name in text.split(",")]
+    return names if len(names) > 1 else names[0]
