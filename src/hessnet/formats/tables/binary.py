@@ -1,0 +1,90 @@
+"""Workbooks and Parquet as rows of cells."""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hessnet.formats.tables import workbook_script
+from hessnet.formats.tables.options import Grid, Options, Row, TableError, listed
+from hessnet.formats.tables.sources import Source, reopened
+from hessnet.formats.tables.workbook_script import MOST_MEMORY, as_cell
+
+ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+
+
+def workbook_grid(source: Source, options: Options) -> Grid:
+    content, printed = b"".join(source.chunks()), source.scratch()
+    seconds = 5 + _unpacked_size(source, content) // 1_000_000
+    script = [sys.executable, "-P", workbook_script.__file__, options.sheet or "", str(seconds)]
+    if subprocess.run(script, input=content, stdout=printed, stderr=subprocess.DEVNULL).returncode:
+        raise TableError(
+            f"{source.name} cannot be read as a workbook: it is something else, is damaged, has a "
+            f"password, or has cells so far apart that it needs over {MOST_MEMORY >> 30} GB"
+        )
+    with reopened(printed) as file:
+        found = json.loads(file.readline())
+    if not found["choices"]:
+        which = repr(options.sheet) if options.sheet else "with anything in it"
+        raise TableError(
+            f"{source.name} has no sheet {which}; its sheets are {listed(found['sheets'])}"
+        )
+
+    def rows() -> Iterator[Row]:
+        with reopened(printed) as file:
+            file.readline()
+            yield from enumerate(map(json.loads, file), 1)
+
+    chosen, *others = found["choices"]
+    note = f"the sheet {chosen!r} was read; --sheet chooses among the others: {listed(others)}"
+    return Grid(rows, notes=[note] * bool(others and not options.sheet))
+
+
+def _unpacked_size(source: Source, content: bytes) -> int:
+    size = len(content)
+    if content.startswith(ZIP):
+        with _blamed(source, "a workbook"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+    source.check_unpacked(size)
+    return size
+
+
+def parquet_grid(source: Source) -> Grid:
+    try:
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise TableError(
+            f"{source.name} is Parquet, which needs: pip install 'hessnet[parquet]'"
+        ) from None
+
+    def rows() -> Iterator[Row]:
+        with source.open() as file, _blamed(source, "Parquet"):
+            table, line = ParquetFile(file, page_checksum_verification=True), 1
+            source.check_unpacked(_parquet_size(table.metadata))
+            names = table.schema_arrow.names
+            yield line, ["" if name.startswith("__index_level_") else name for name in names]
+            for batch in table.iter_batches(1 + 100_000 // len(names), use_threads=False):
+                columns = (map(as_cell, column.to_pylist()) for column in batch.columns)
+                yield from enumerate(map(list, zip(*columns, strict=True)), line + 1)
+                line += len(batch)
+
+    return Grid(rows, header_line=1)
+
+
+def _parquet_size(metadata: Any) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return sum(max(g.total_byte_size, g.num_rows * g.num_columns) for g in groups)
+
+
+@contextmanager
+def _blamed(source: Source, form: str) -> Iterator[None]:
+    try:
+        yield
+    except TableError:
+        raise
+    except Exception as error:  # these libraries fail in many ways on a damaged file
+        raise TableError(f"{source.name} cannot be read as {form}: {listed([error])}") from None

@@ -1,0 +1,121 @@
+"""Text as rows of cells. chardet names the encoding, CleverCSV the delimiter."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+import chardet
+from clevercsv import Detector
+
+from hessnet.formats.tables.options import MOST_LINE, Grid, Options, Row, TableError
+from hessnet.formats.tables.sources import Source
+
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"),
+)
+_ONE_COLUMN = "\x1f"
+_SAMPLE = 20_000  # bytes or characters
+
+
+def text_grid(source: Source, options: Options) -> Grid:
+    sample = _telling_bytes(source)
+    encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise TableError(f"{source.name} is not text, an Excel workbook or Parquet")
+    lines = partial(_lines, source, encoding, options)
+    with closing(lines()) as first:
+        head = _head(first)
+    delimiter = options.delimiter or _delimiter(head)
+    padded = delimiter == " " or any(re.search('(^|[,;\t|]) +"', line) for line in head)
+    guessed = not options.encoding and not encoding.lower().startswith("utf")
+    return Grid(
+        lambda: _rows(source.name, lines(), delimiter, padded),
+        delimiter,
+        notes=[f"read as {encoding}; if letters look wrong, give --encoding"] * guessed,
+    )
+
+
+def _telling_bytes(source: Source) -> bytes:
+    """The cells that are not ASCII: among thousands of digits, a detector overlooks them."""
+    found: list[bytes] = []
+    size, rest = 0, b""
+    for number, chunk in enumerate(source.chunks()):  # to the end, which also tries out a gzip
+        if number == 0 and (chunk[:1] in b"\xfe\xff" or chunk.count(0) > len(chunk) / 4):
+            found, size = [chunk[:_SAMPLE]], _SAMPLE  # UTF-16 is told from its ASCII
+        if size < _SAMPLE and not (chunk := rest + chunk).isascii():
+            *cells, rest = re.split(rb"[,;\t\r\n\0]", chunk)
+            found += [cell for cell in dict.fromkeys(cells) if not cell.isascii()]
+            size = sum(map(len, found)) + len(rest)
+    return b" ".join(filter(None, [*found, rest]))[: 4 * _SAMPLE] or "é".encode()
+
+
+def _lines(source: Source, encoding: str, options: Options) -> Iterator[str]:
+    number = 0
+    with source.open() as file, io.TextIOWrapper(file, encoding, newline="") as text:
+        try:
+            for number, line in enumerate(iter(partial(text.readline, MOST_LINE), ""), 1):
+                if len(line) == MOST_LINE:
+                    raise TableError(
+                        f"{source.name}, line {number}: longer than {MOST_LINE:,} characters"
+                    )
+                skipped = options.skip_lines and any(number in r for r in options.skip_lines)
+                yield "\n" if skipped else line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise TableError(
+                f"{source.name} is not {encoding} text, somewhere after line {number}; "
+                "give its --encoding"
+            ) from None
+
+
+def _head(lines: Iterable[str]) -> list[str]:
+    head, size = [], 0
+    for line in islice(filter(str.strip, lines), 150):
+        head.append(line.rstrip("\r\n")[: 10 * _SAMPLE])
+        if (size := size + len(line)) > _SAMPLE and len(head) >= 3:
+            break
+    return head
+
+
+def _delimiter(head: list[str]) -> str:
+    if declared := head and re.match(r'"?sep=([,;\t|])', head[0]):
+        return declared[1]
+    # The sniffer takes every space for a delimiter of its own, so it is shown no padding.
+    lines = [re.sub(" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", line).strip(" ")) for line in head]
+    sample = "\n".join(line for line in lines if not line.startswith(("# ", "% ", "```")))
+    dialect = Detector().detect(sample + "\n", delimiters=list(",;\t| "), method="consistency")
+    return (dialect and dialect.delimiter) or _ONE_COLUMN
+
+
+def _rows(name: str, lines: Iterator[str], delimiter: str, padded: bool) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader, line, width = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded), 1, 0
+    try:
+        for cells in reader:
+            if reader.line_num == line:
+                width = len(cells)
+            elif _swallows_rows(cells, delimiter, width or len(cells)):
+                raise csv.Error("a quotation mark is not closed, and takes in the next rows")
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = re.sub(
+            r"field larger than field limit \((\d+)\)",
+            r"a cell has over \1 characters, or a quotation mark is not closed",
+            str(error),
+        )
+        raise TableError(f"{name}, line {line}: {cause}") from None
+
+
+def _swallows_rows(cells: list[str], delimiter: str, width: int) -> bool:
+    """Whether the lines inside a quoted cell look like rows of the table, and not like prose."""
+    for cell in cells:
+        parts = [line.split(delimiter) for line in cell.splitlines()[1:]]
+        if any(len(p) == width > 1 and any(re.match(r" *-?\d", c) for c in p) for p in parts):
+            return True
+    return False

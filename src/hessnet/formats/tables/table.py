@@ -1,0 +1,168 @@
+"""A table: named columns, and blocks of rows that hold the cells as typed."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hessnet.estimators.reading import Column, tidy
+from hessnet.formats.tables import binary
+from hessnet.formats.tables.delimited import text_grid
+from hessnet.formats.tables.kinds import column_of
+from hessnet.formats.tables.labels import Spellings
+from hessnet.formats.tables.layout import Layout
+from hessnet.formats.tables.options import Grid, Options, TableError, listed
+from hessnet.formats.tables.sources import Source
+from hessnet.formats.tables.values import Values
+
+BLOCK_CELLS = 250_000
+_JUDGED_CELLS = 300_000  # over all columns, to tell their kinds
+
+
+@dataclass(frozen=True)
+class Block:
+    lines: np.ndarray
+    """Where each row starts in the file, counted from 1."""
+    cells: np.ndarray
+    """Text, shaped (rows, columns)."""
+
+
+class Table:
+    """Holds its first block only, and reads the file again for each pass."""
+
+    def __init__(self, source: Source, options: Options, expected: Collection[str]) -> None:
+        self.name, self.options, self._source = source.name, options, source
+        grid = _grid(source, options)
+        self._layout = Layout(self.name, grid, options, expected)
+        self.columns: list[str] = self._layout.columns
+        self.places = {name: place for place, name in enumerate(self.columns)}
+        self.has_header = bool(self._layout.header_line)
+        self.unnamed = self._layout.unnamed
+        """The columns that go by their numbers, for want of a name."""
+        self._block_rows = max(50, BLOCK_CELLS // len(self.columns))
+        self.remarks = list(grid.notes)
+        self.values = Values(self.name, self.columns, self._cells, grid, options, self.remarks)
+        if (first := next(self._read(), None)) is None:
+            raise TableError(f"{self.name} has no rows below its header")
+        self._first = first
+
+    def blocks(self) -> Iterator[Block]:
+        return iter([self._first]) if len(self._first.lines) < self._block_rows else self._read()
+
+    def _read(self) -> Iterator[Block]:
+        rows = self._layout.rows()
+        while part := list(islice(rows, self._block_rows)):
+            lines, cells = zip(*part, strict=True)
+            flat = np.fromiter(chain.from_iterable(cells), object, len(part) * len(self.columns))
+            yield Block(np.array(lines), flat.reshape(len(part), -1))
+
+    def _cells(self) -> Iterator[np.ndarray]:
+        """Whoever is content with the first block does not make the file be read again."""
+        yield self._first.cells
+        yield from (block.cells for block in islice(self.blocks(), 1, None))
+
+    @property
+    def notes(self) -> list[str]:
+        """All that the reader has so far left out or assumed, in words."""
+        by_reason: dict[str, list[int]] = {}
+        for line, reason in sorted(self._layout.skipped.items()):
+            by_reason.setdefault(reason, []).append(line)
+        skipped = [
+            f"line{'s' * (len(lines) > 1)} {listed(lines, 8)} left out: {reason}"
+            for reason, lines in by_reason.items()
+        ]
+        unnamed = ["there is no header, so columns go by their numbers"] * (not self.has_header)
+        return list(dict.fromkeys([*unnamed, *skipped, *self.remarks]))
+
+    def match(self, name: str) -> str | None:
+        """The column that matches exactly, else ignoring case."""
+        if tidy(name) in self.places:
+            return tidy(name)
+        matches = self._by_folded_name.get(tidy(name).casefold(), [])
+        return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(name.casefold(), []).append(name)
+        return names
+
+    def find(self, name: str) -> str:
+        """As `match`, or else by a number counted from 1."""
+        if found := self.match(name):
+            return found
+        if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self.columns):
+            return self.columns[int(name) - 1]
+        raise self.no_column(name)
+
+    def no_column(self, name: str) -> TableError:
+        notes = "".join(f" ({note})" for note in self.notes)
+        doubt = notes or len(self.columns) == 1
+        return TableError(
+            f"{self.name} has no column {name!r}; its columns are {listed(self.columns, 60)}{notes}"
+            + ". If these are wrong, see --header-line and --delimiter" * bool(doubt)
+        )
+
+    def column(self, name: str, missing: tuple[str, ...] = ()) -> Column | None:
+        """What the column holds, judged from its first values. None if it has none."""
+        most = int(np.clip(_JUDGED_CELLS // len(self.columns), 20, 1000))
+        for block in self._cells():
+            cells = block[:, self.places[name]]
+            cells = cells[cells != ""]
+            for sample in (cells[:: 1 + len(cells) // most], cells):
+                if missing:
+                    sample = sample[~Spellings(missing=missing).are_codes(sample)]
+                if column := column_of(sample):
+                    return replace(column, missing=missing)
+        return None
+
+    def is_numeric(self, name: str) -> bool:
+        column = self.column(self.find(name))
+        return column is not None and column.kind == "number"
+
+    def numbers(self, name: str) -> pd.Series:
+        """The whole column by line, with NaN for missing. Dates and times count in days."""
+        name = self.find(name)
+        column = self.column(name)
+        if column is None or column.kind == "category":
+            column = Column("number")
+        place = self.places[name]
+        return pd.concat(
+            pd.Series(self.values.read(name, column, b.cells[:, place], b.lines), b.lines)
+            for b in self.blocks()
+        ).rename(name)
+
+    def labels(self, name: str) -> pd.Series:
+        """The whole column by line, each label in its commonest spelling; NaN for missing."""
+        place, spellings = self.places[self.find(name)], Spellings()
+        parts = [pd.Series(spellings.codes(b.cells[:, place]), b.lines) for b in self.blocks()]
+        codes = pd.concat(parts)
+        labels = np.array([*spellings.labels(), np.nan], dtype=object)
+        return pd.Series(labels[codes.to_numpy()], codes.index, dtype=object, name=name)
+
+
+def read_table(
+    source: Path | bytes, options: Options | None = None, expected: Collection[str] = ()
+) -> Table:
+    """The format is told from the content. The path "-" is standard input.
+
+    `expected` names some columns that the table should have, which helps to find its header.
+    """
+    return Table(Source(source), options or Options(), expected)
+
+
+def _grid(source: Source, options: Options) -> Grid:
+    with source.open() as file:
+        start = file.read(5)
+    if start[:4] in (binary.ZIP, binary.OLD_EXCEL):
+        return binary.workbook_grid(source, options)
+    if options.sheet:
+        raise TableError(f"{source.name} is not a workbook, so it has no sheet to choose")
+    if start[:4] == binary.PARQUET and not start[4:].decode("latin-1").isprintable():
+        return binary.parquet_grid(source)
+    return text_grid(source, options)
