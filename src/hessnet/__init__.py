@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from hessnet.bayes.posterior import Posterior as Posterior
     from hessnet.bayes.posterior import laplace as laplace
     from hessnet.bayes.prior import Prior as Prior
+    from hessnet.bayes.pruning import prune as prune
     from hessnet.bayes.size import choose_size as choose_size
     from hessnet.derivatives import approximate as approximate
     from hessnet.derivatives.checker import check_derivatives as check_derivatives
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use: the command's help needs no NumPy, and the core no scikit-learn.
 _HOMES = {
+    "prune": "bayes.pruning",
     "choose_size": "bayes.size",
     "rescale": "network.rescaling",
     "load": "formats.model_file",

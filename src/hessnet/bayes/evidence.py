@@ -51,6 +51,13 @@ class Training:
     _trace: float = field(default=np.inf, repr=False)
     _single: Loss | None = field(default=None, repr=False)
 
+    @classmethod
+    def resumed(cls, posterior: Posterior, loss: Loss) -> "Training":
+        """From a minimum for nearly the same rows."""
+        w, prior, beta = posterior.w, posterior.prior, posterior.noise_precision
+        damping = float(np.median(prior.per_weight) / beta.mean())
+        return cls(loss, w, prior, beta, posterior.covariance.kind, damping)
+
     def on(self, loss: Loss) -> "Training":
         """A copy that goes on with other rows or targets."""
         return replace(self, loss=loss, _single=None)
@@ -68,6 +75,14 @@ class Training:
         if moved:
             self.w = moved[0]
         return bool(moved)
+
+    def settle(self, most_steps: int, least_gain: float) -> None:
+        """Go down to a minimum, until two steps in a row gain less than so many nats each."""
+        values = [self.objective().value(self.w)]
+        while len(values) <= most_steps and self.step(update=False):
+            values.append(self.objective().value(self.w))
+            if len(values) > 2 and (values[-3] - values[-1]) * self._level < 2 * least_gain:
+                break
 
     def objective(self) -> Objective:
         return Objective(self._relative(self.loss), self.prior.per_weight / self._level)
@@ -165,7 +180,5 @@ def maximize_evidence(
             settled = np.allclose(np.r_[training.prior.precisions, training.beta], before, 1e-7, 0)
             if update and settled and not moved:
                 break
-        for _ in range(20):  # the Laplace approximation is taken at a minimum
-            if not training.step(update=False):
-                break
+        training.settle(40, 1e-9)  # the Laplace approximation is taken at a minimum
         return training.posterior()

@@ -15,6 +15,7 @@ from hessnet.derivatives.inverses import Inverse
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.derivatives.record import output_basis
+from hessnet.derivatives.second_order import mixed_derivative
 from hessnet.network.forward import Forward
 
 
@@ -57,21 +58,32 @@ class Posterior:
         both = self.by_row(X, moments, (2, K))
         return both[:, 0], both[:, 1]
 
+    def moderation(self, X: Any) -> np.ndarray:
+        """κ (5.189), by which uncertain logits shrink: (N, K), or (N, 1) for a softmax."""
+        shape = (self.network.sizes[-1] if self.network.output == "sigmoid" else 1,)
+        return self.by_row(X, lambda forward: self._moderation(forward).T, shape)
+
     def moderated_logits(self, X: Any) -> np.ndarray:
-        """The logits, shrunk where they are uncertain (5.190). Shaped (N, K)."""
-        if self.network.output == "linear":
-            raise ValueError("a linear output has no class probabilities; use predict")
+        """κ a (5.190), shaped (N, K)."""
 
         def moderated(forward: Forward) -> np.ndarray:
-            a, whitened = forward.a[-1], self.whitened(forward)
-            if self.network.output == "sigmoid":
-                variance = np.einsum("kwn,kwn->kn", whitened, whitened)
-            else:  # only differences matter: take their mean variance over all pairs of classes
-                a, whitened = a - a.mean(0), whitened - whitened.mean(0)
-                variance = 2 * np.einsum("kwn,kwn->n", whitened, whitened) / (len(a) - 1)
-            return (a / np.sqrt(1 + np.pi / 8 * variance)).T
+            return (self._moderation(forward) * self.centred(forward.a[-1])).T
 
         return self.by_row(X, moderated, self.network.sizes[-1:])
+
+    def moderated_jacobian(self, X: Any) -> np.ndarray:
+        """The derivatives of `moderated_logits` by the inputs, through κ too: (N, K, D)."""
+        network, inputs = self.network, self.network.layout.layers[0]
+
+        def jacobian(forward: Forward) -> np.ndarray:
+            backward = Backward(forward, self.centred(output_basis(forward)))
+            directions = network.layout.matrices(self.covariance.times(backward.by_weights().mT))
+            variance_slopes = self._pooled(2 * mixed_derivative(backward, directions))
+            kappa, a = self._moderation(forward)[:, None], self.centred(forward.a[-1])[:, None]
+            slopes = kappa * backward.pull(inputs) - np.pi / 16 * kappa**3 * a * variance_slopes
+            return slopes.transpose(2, 0, 1)
+
+        return self.by_row(X, jacobian, (network.sizes[-1], network.sizes[0]))
 
     def probabilities(self, X: Any) -> np.ndarray:
         """Moderated class probabilities, shaped (N, K)."""
@@ -86,17 +98,41 @@ class Posterior:
         """Vectors (K, ..., rows) whose inner products are the covariances of the outputs' a."""
         return self.covariance.whiten(Backward(forward, output_basis(forward)))
 
+    def moderation_by(self, variances: np.ndarray) -> np.ndarray:
+        """κ for the `variances` of the centred logits, which are (K, rows)."""
+        return (1 + np.pi / 8 * self._pooled(variances)) ** -0.5
+
+    def centred(self, a: np.ndarray) -> np.ndarray:
+        """Only the differences between a softmax's logits matter. They lie along axis −2."""
+        return a - a.mean(-2, keepdims=True) if self.network.output == "softmax" else a
+
+    @property
+    def row_cost(self) -> Cost:
+        size = self.network.sizes[-1] * len(self.w)
+        return Cost(2 * size, size * min(len(self.w), 1000) // 2, least_rows=max(8, 40_000 // size))
+
     def by_row(
         self, X: Any, term: Callable[[Forward], np.ndarray], shape: tuple[int, ...]
     ) -> np.ndarray:
-        network, X = self.network, self.network.checked_inputs(X)
-        matrices, size = network.layout.matrices(self.w), network.sizes[-1] * len(self.w)
+        layout, X = self.network.layout, self.network.checked_inputs(X)
+        matrices = layout.matrices(self.w)
 
         def of_block(block: Block) -> np.ndarray:
-            return term(Forward(network.layout, matrices, block.columns[0]))
+            return term(Forward(layout, matrices, block.columns[0]))
 
-        cost = Cost(2 * size, size * min(len(self.w), 1000) // 2, least_rows=max(8, 40_000 // size))
-        return Rows(X).map(of_block, cost, shape, self.w)
+        return Rows(X).map(of_block, self.row_cost, shape, self.w)
+
+    def _moderation(self, forward: Forward) -> np.ndarray:
+        if self.network.output == "linear":
+            raise ValueError("a linear output has no class probabilities; use predict")
+        whitened = self.covariance.whiten(Backward(forward, self.centred(output_basis(forward))))
+        return self.moderation_by(np.einsum("kwn,kwn->kn", whitened, whitened))
+
+    def _pooled(self, variances: np.ndarray) -> np.ndarray:
+        """For a softmax, the mean variance of the difference between two classes."""
+        if self.network.output != "softmax":
+            return variances
+        return 2 * variances.sum(0, keepdims=True) / (len(variances) - 1)
 
     def __repr__(self) -> str:
         return (

@@ -5,7 +5,7 @@ are fewer than weights. Kronecker factors are approximate, and need memory only 
 """
 
 from collections.abc import Callable
-from typing import Literal, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -13,11 +13,16 @@ from scipy.sparse.linalg import LinearOperator, cg
 from hessnet.arrays.rows import Parts
 from hessnet.arrays.triangular import cholesky, cholesky_solve
 from hessnet.derivatives.curvature import Curvature
-from hessnet.derivatives.inverses import DenseInverse, Inverse, KroneckerInverse, LowRankInverse
+from hessnet.derivatives.inverses import (
+    DenseInverse,
+    Inverse,
+    Kind,
+    KroneckerInverse,
+    LowRankInverse,
+)
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.record import CurvatureRecord
 
-Kind = Literal["dense", "rows", "kronecker"]
 Solver: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 EXACT_WORK = 2e10

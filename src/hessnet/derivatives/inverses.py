@@ -4,7 +4,7 @@ Each is held as a root R with A⁻¹ = RᵀR, or as a correction to the inverse 
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
@@ -12,14 +12,18 @@ from hessnet.arrays.triangular import cholesky_solve, invert_lower, lower_times
 from hessnet.derivatives.backward import Backward
 from hessnet.network.layout import Layout
 
+Kind = Literal["dense", "rows", "kronecker"]
+
 
 class Inverse(Protocol):
+    kind: ClassVar[Kind]
+
     @property
     def log_determinant(self) -> float:
         """Of A itself."""
 
     def times(self, b: np.ndarray) -> np.ndarray:
-        """A⁻¹ b, for a vector."""
+        """A⁻¹ b, for each vector along the last axis."""
 
     def diagonal(self) -> np.ndarray: ...
 
@@ -32,6 +36,8 @@ class Inverse(Protocol):
 
 class DenseInverse:
     """From the Cholesky factor L of A, or from the root L⁻¹."""
+
+    kind: ClassVar[Kind] = "dense"
 
     def __init__(self, factor: np.ndarray | None = None, root: np.ndarray | None = None) -> None:
         self._factor, self._root = factor, root
@@ -48,9 +54,9 @@ class DenseInverse:
         return -2 * float(np.log(self.root.diagonal()).sum())
 
     def times(self, b: np.ndarray) -> np.ndarray:
-        if self._factor is not None:
+        if self._factor is not None and b.ndim == 1:
             return cholesky_solve(self._factor, b)
-        return self.root.T @ (self.root @ b)
+        return (b.reshape(-1, b.shape[-1]) @ self.root.T @ self.root).reshape(b.shape)
 
     def diagonal(self) -> np.ndarray:
         return np.einsum("ij,ij->j", self.root, self.root)
@@ -66,6 +72,7 @@ class DenseInverse:
 class LowRankInverse:
     """A = S⁻¹ (I + V diag(λ) Vᵀ) S⁻¹, with S = diag(`scales`) and V's columns orthonormal."""
 
+    kind: ClassVar[Kind] = "rows"
     scales: np.ndarray
     eigenvalues: np.ndarray
     directions: np.ndarray
@@ -75,7 +82,9 @@ class LowRankInverse:
         return float(np.log1p(self.eigenvalues).sum() - 2 * np.log(self.scales).sum())
 
     def times(self, b: np.ndarray) -> np.ndarray:
-        return self.scales * self._shrunk((self.scales * b)[:, None], 1)[:, 0]
+        return self.scales * self._shrunk(
+            (self.scales * b).reshape(-1, b.shape[-1]).T, 1
+        ).T.reshape(b.shape)
 
     def diagonal(self) -> np.ndarray:
         pinned = self.directions**2 @ (self.eigenvalues / (1 + self.eigenvalues))
@@ -96,6 +105,7 @@ class LowRankInverse:
 class KroneckerInverse:
     """Layers taken as independent, each with A⁻¹ = (U ⊗ V) diag(variances) (U ⊗ V)ᵀ."""
 
+    kind: ClassVar[Kind] = "kronecker"
     layout: Layout
     by_units: list[np.ndarray]
     by_inputs: list[np.ndarray]

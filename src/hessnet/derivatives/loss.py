@@ -107,6 +107,15 @@ class Loss:
             self.X, self.targets, _checked_weights(sample_weight, self.network, len(self.X))
         )
 
+    def for_network(self, network: Network) -> "Loss":
+        """The same rows under another network with the same inputs and outputs."""
+        mine, theirs = ((n.sizes[0], n.sizes[-1], n.output) for n in (self.network, network))
+        if mine != theirs:
+            raise ValueError(f"{network} has other inputs or outputs than {self.network}")
+        other = copy.copy(self)
+        other.network = network
+        return other
+
     def in_float32(self) -> "Loss":
         return self._with(*(c if c is None else c.astype(np.float32) for c in self.rows.columns))
 

@@ -28,9 +28,11 @@ class Record:
         errors = self._weighted(self.output.error(self.forward.a[-1], self.targets))
         return errors @ self.forward.ones.T
 
+    def delta(self) -> Array:
+        return self._weighted(self.output.delta(self.forward.a[-1], self.targets))
+
     def backward(self) -> Backward:
-        delta = self.output.delta(self.forward.a[-1], self.targets)
-        return Backward(self.forward, self._weighted(delta))
+        return Backward(self.forward, self.delta())
 
     def _weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights

@@ -1,11 +1,11 @@
-"""How the outputs curve along a direction in weight space, which corrects a Gauss-Newton step."""
+"""Second derivatives of the outputs along directions among the weights."""
 
 from collections.abc import Sequence
 
-from hessnet.arrays.namespace import Array, product
+from hessnet.arrays.namespace import Array, namespace, product
 from hessnet.arrays.rows import Parts
-from hessnet.derivatives.backward import plus
-from hessnet.derivatives.r_operator import Tangent, along_weights
+from hessnet.derivatives.backward import Backward, plus
+from hessnet.derivatives.r_operator import Tangent, along_weights, bends, tangent_backward
 from hessnet.derivatives.record import CurvatureRecord, Record
 from hessnet.network.architecture import Architecture
 
@@ -27,3 +27,27 @@ def pulled_acceleration(
             injected[n] = plus(term, injected.get(n))
     second = Tangent(forward, injected).a[len(network.sizes) - 1]
     return record.from_outputs(second).summed_by_weights().items()
+
+
+def mixed_derivative(backward: Backward, directions: list[Array]) -> Array:
+    """∂/∂x of (∂a/∂w · u), where each seed and row has a direction u of its own: (seeds, D, rows).
+
+    `directions` holds augmented matrices shaped (seeds, rows, units, width).
+    """
+    forward, layers = backward.forward, backward.forward.layout.layers
+    einsum = namespace(forward.ones).einsum
+    numbers = range(1, len(layers))
+    tangent = Tangent(
+        forward, {n: einsum("knji,in->kjn", directions[n], forward.inputs[n]) for n in numbers}
+    )
+    moved = {
+        layer.number: sum(
+            einsum("knji,kjn->kin", directions[n][..., columns], backward.delta[n] * forward.ones)
+            for n, columns in layer.consumers
+        )
+        for layer in layers[:-1]
+    }
+    seed = 0 * tangent.a[numbers[-1]]
+    return (
+        tangent_backward(forward, tangent, seed, bends(backward), moved).pull(layers[0]) + moved[0]
+    )

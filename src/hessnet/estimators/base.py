@@ -1,51 +1,41 @@
-"""What the regressor and the classifier share: settings, encoding, folds and threads."""
+"""What a fitted regressor and a fitted classifier can both do."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from numbers import Integral
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
-from hessnet.arrays.threads import CORES, available_threads, limited_threads
-from hessnet.estimators import recipes
-from hessnet.estimators.committee import Member
-from hessnet.estimators.encoding import Encoder
-from hessnet.estimators.frames import coded_for_fit, coded_like_fit
-from hessnet.estimators.problem import Problem, assign_folds
+from hessnet.arrays.namespace import require_shape
+from hessnet.arrays.threads import parallel_map
+from hessnet.bayes.influence import left_out_shifts
+from hessnet.bayes.pruning import check_pruning
+from hessnet.bayes.saliency import Method, Part
+from hessnet.estimators.committee import PRUNED, Member
+from hessnet.estimators.distilling import Lesson, Student, nearby_rows, smallest_student
+from hessnet.estimators.fitting import Fitting, checked_sample_weight
+from hessnet.estimators.problem import Problem
 from hessnet.estimators.progress import Progress, silent
-from hessnet.estimators.selection import Entry, Selection, select
-from hessnet.network.passes import compiling
-
-K_ = dict(folds=5, compile=1500, threads=250)
-
-_COMPILED_PREDICTIONS = 200_000  # rows from which compiling a member's pass saves time
+from hessnet.estimators.refitting import LargeChange, refitted, require_features_for
+from hessnet.estimators.sensitivity import by_columns, by_features
 
 
-class Estimator(BaseEstimator):
-    members_: list[Member]
-    encoder_: Encoder
-    validation_: dict[str, Any]
-    target_names_: list[str]
+class Estimator(Fitting):
+    @property
+    def is_pruned(self) -> bool:
+        return self.members_[0].recipe == PRUNED
 
-    def __init__(
-        self,
-        *,
-        hidden: str | tuple[int, ...] = "auto",
-        committee: str | int = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.hidden = hidden
-        self.committee = committee
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    def outside(self, X: Any) -> np.ndarray:
+        """True for each row that lies outside the training data, where the model extrapolates."""
+        coded = self._coded(X)
+        return self.region_.excludes(coded, self.encoder_)
 
-    def fit(
+    def refit(
         self,
         X: Any,
         y: Any,
@@ -54,43 +44,61 @@ class Estimator(BaseEstimator):
         groups: Any = None,
         progress: Progress = silent,
     ) -> Self:
-        """Fit the committee. A `sample_weight` of 2 counts a row twice.
+        """A new model for the whole changed table.
 
-        Rows with the same value in `groups` are held out together. `progress` is called with the
-        title of a stage, its finished parts and their total.
+        After a small change the members move from where they are, which is quick, and the held-out
+        figures are kept. New categories or classes, or a large change, get a whole new fit; so
+        does a pruned model, which is then pruned again.
         """
-        hidden, size = self._checked_settings()
-        fitted = type(self)(**self.get_params())  # a fit that fails leaves this one as it was
-        coded, categories = coded_for_fit(fitted, X)
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
+        coded = self._coded(X)
+        try:
+            if self.is_pruned:
+                raise LargeChange
+            require_features_for(self.encoder_, coded)
+            problem = self._problem(coded, y, sample_weight)
+            problem = problem.on_rows(checked_sample_weight(sample_weight, len(coded)) > 0)
+            with self._training_on(coded):
+                self._require_fit_to(problem)
+                model = self._with(refitted(self.members_, self.n_rows_, problem), problem)
+        except LargeChange:
+            model = clone(self).fit(
+                self._typed(X), y, sample_weight, groups=groups, progress=progress
             )
-        targets = fitted._checked_targets(y)
-        fitted.target_names_ = _target_names(y, targets)
-        check_consistent_length(coded, targets, groups)
-        weights = checked_sample_weight(sample_weight, len(coded))
-        if not (kept := weights > 0).all():
-            coded, targets, weights = coded[kept], targets[kept], weights[kept]
-            groups = None if groups is None else np.asarray(groups)[kept]
-        if len(coded) < 2:
-            raise ValueError("a fit needs 2 or more rows, and there is only 1 sample")
-        fitted.encoder_ = Encoder.fit(coded, categories, weights)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
-        plan = _Plan(fitted.encoder_, hidden, size, groups, rng, progress)
-        # On few rows Python's share of the work is so large that threads only get in each other's way.
-        threads = self._threads() if coded.size >= K_["threads"] * 8 else 1
-        with limited_threads(threads), compiling(len(coded) >= K_["compile"]):
-            fitted._fit(fitted.encoder_.features(coded), targets, weights[:, None], plan)
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        vars(self).update(vars(fitted))
-        return self
+            model.target_names_ = self.target_names_
+            return model.prune(X, y, sample_weight, progress=progress) if self.is_pruned else model
+        lowest, highest = np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+        model.encoder_ = replace(self.encoder_, lowest=lowest, highest=highest)
+        return model
 
-    @property
-    def n_weights_(self) -> int:
-        """The weights and biases behind `predict`, over all members."""
-        return sum(member.network.n_weights for member in self.members_)
+    def prune(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        tolerance: float = 0.03,
+        keep: int | float | None = None,
+        remove: Part = "weights",
+        method: Method = "surgeon",
+        progress: Progress = silent,
+    ) -> Self:
+        """A new model of one network, as small as it can be. X and y are the training table.
+
+        Its RMSE or log loss on new rows may be higher by about the fraction `tolerance`. `keep`
+        asks instead for so many weights, units or inputs, or for that fraction of those that the
+        network starts with. `remove` and `method` are as in `hessnet.prune`.
+        """
+        options: dict[str, Any] = {"keep": keep, "remove": remove, "method": method}
+        check_pruning(tolerance=tolerance, **options)
+        coded = self._coded(X)
+        real = self._training_problem(coded, y, sample_weight)
+        made_up = self.encoder_.features(
+            nearby_rows(coded, self.encoder_, np.random.default_rng(0))
+        )
+        with self._training_on(made_up):
+            lesson = self._lesson(made_up, real, tolerance)
+            student = smallest_student(lesson, self.encoder_, self.relevance_, progress, **options)
+            return self._taught(student, lesson, real)
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file, which `hessnet.load` reads. It holds no code and no rows."""
@@ -103,109 +111,77 @@ class Estimator(BaseEstimator):
         """All that the model says of encoded rows, in one array."""
         raise NotImplementedError
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _checked_targets(self, y: Any) -> np.ndarray:
+    def _problem(self, coded: np.ndarray, y: Any, sample_weight: Any) -> Problem:
+        """A table in the members' terms."""
         raise NotImplementedError
 
-    def _fit(
-        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, plan: "_Plan"
-    ) -> None:
+    def _require_fit_to(self, problem: Problem) -> None:
+        """Raise LargeChange if the model does worse on the rows than it did on held-out ones."""
         raise NotImplementedError
 
-    @contextmanager
-    def _features_of(self, X: Any) -> Iterator[np.ndarray]:
-        check_is_fitted(self)
-        features = self.encoder_.features(coded_like_fit(self, X, self.encoder_.categories))
-        with limited_threads(self._threads()), compiling(len(features) >= _COMPILED_PREDICTIONS):
-            yield features
+    def _lesson(self, features: np.ndarray, real: Problem, tolerance: float) -> Lesson:
+        raise NotImplementedError
 
-    def _threads(self) -> int:
-        """As in joblib, −1 is all cores and −2 all but one. A limit on BLAS limits those too."""
-        jobs = self.n_jobs or 1
-        return jobs if jobs > 0 else max(1, min(CORES + 1 + jobs, available_threads()))
+    def _taught(self, student: Student, lesson: Lesson, real: Problem) -> Self:
+        raise NotImplementedError
 
-    def _checked_settings(self) -> tuple[tuple[int, ...] | None, int | None]:
-        def counts(*values: Any) -> bool:
-            return all(isinstance(value, Integral) and int(value) > 0 for value in values)
-
-        hidden = (self.hidden,) if isinstance(self.hidden, Integral) else self.hidden
-        automatic = isinstance(hidden, str) and hidden == "auto"
-        if not (automatic or (isinstance(hidden, tuple | list) and counts(*hidden))):
+    def _training_problem(self, coded: np.ndarray, y: Any, sample_weight: Any) -> Problem:
+        rows = np.count_nonzero(checked_sample_weight(sample_weight, len(coded)))
+        if rows != self.n_rows_:
             raise ValueError(
-                f"hidden must be 'auto' or layer sizes such as (16, 8), not {hidden!r}"
+                f"this needs the table that the model was fitted on, which had {self.n_rows_:,} "
+                f"rows, not {rows:,}; for a changed table, refit first"
             )
-        if self.committee != "auto" and not counts(self.committee):
-            raise ValueError(f"committee must be 'auto' or 1 or more, not {self.committee!r}")
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise ValueError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}")
-        size = None if self.committee == "auto" else int(self.committee)
-        return None if automatic else tuple(map(int, hidden)), size
+        try:
+            return self._problem(coded, y, sample_weight)
+        except LargeChange:
+            raise ValueError("the target has a class that the model was not fitted on") from None
 
+    def _shifts(self, problem: Problem, asked: np.ndarray | None = None) -> list[np.ndarray]:
+        """For each member, how its outputs' a move when a training row is left out."""
+        if self.is_pruned:
+            raise ValueError(
+                "a pruned network was fitted to its committee, not to the rows; "
+                "ask the model that it was pruned from"
+            )
 
-class _Plan:
-    """What is to be tried, and on which folds."""
+        def shifts(member: Member) -> np.ndarray:
+            loss = problem.loss(member.network, member.projection)
+            return left_out_shifts(
+                member.posterior, loss, None if asked is None else member.inputs(asked)
+            )
 
-    def __init__(
-        self,
-        encoder: Encoder,
-        hidden: tuple[int, ...] | None,
-        size: int | None,
-        groups: Any,
-        rng: np.random.Generator,
-        progress: Progress,
-    ) -> None:
-        self.encoder, self.hidden, self.size, self.groups = encoder, hidden, size, groups
-        self.rng, self.seed, self.progress = rng, int(rng.integers(1 << 31)), progress
-        self.folds: np.ndarray | None = None
+        return parallel_map(shifts, self.members_)
 
-    def select(self, problem: Problem) -> Selection:
-        if self.folds is None:
-            wanted = K_["folds"] if len(problem) <= 4000 else K_.get("bigfolds", 4)
-            self.folds = assign_folds(problem, self.groups, wanted, self.rng)
-        entries = self._entries(problem, self.folds.max() + 1)
-        return select(problem, self.folds, entries, self.encoder.groups(), self.seed, self.progress)
+    def _slopes(self, coded: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Of the standardised mean or of the logits, by the user's columns: (N, K, D)."""
+        return by_columns(self.encoder_, coded, by_features(self.members_, features))
 
-    def _entries(self, problem: Problem, folds: int) -> list[Entry]:
-        if self.hidden is None and self.size is None:
-            automatic = recipes.automatic_recipes(self.encoder, problem)
-            trials = [folds * (K_.get("repeat", 1) if r.hidden else 1) for r in automatic]
-            return [
-                Entry(r, n, n if r.hidden else 1) for r, n in zip(automatic, trials, strict=True)
-            ]
-        if self.hidden is None:
-            recipe = recipes.automatic_recipes(self.encoder, problem)[0]
-        else:
-            recipe = recipes.plain_recipe(self.encoder, self.hidden)
-        size = self.size or (folds if recipe.hidden else 1)
-        yardstick = [Entry(recipes.linear_recipe(self.encoder), folds, 0)] if recipe.hidden else []
-        return [Entry(recipe, max(size, folds), size), *yardstick]
+    def _input_variances(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
+        """(N, 1, D), from a standard deviation per column, per cell, or per column name."""
+        if isinstance(input_std, Mapping | pd.Series):
+            names = list(getattr(self, "feature_names_in_", range(coded.shape[1])))
+            if unknown := [name for name in dict(input_std) if name not in names]:
+                raise ValueError(f"input_std names {unknown[0]!r}; the columns are {names}")
+            input_std = np.transpose(np.broadcast_arrays(*(input_std.get(n, 0.0) for n in names)))
+        errors = np.asarray(input_std, dtype=float)
+        require_shape(errors, coded.shape if errors.ndim == 2 else coded.shape[1:], "input_std")
+        if not np.all((errors >= 0) & (errors < np.inf)):
+            raise ValueError("input_std must be finite and not negative")
+        return np.broadcast_to(errors**2, coded.shape)[:, None]
 
+    def _with(self, members: list[Member], problem: Problem) -> Self:
+        model = copy.copy(self)
+        vars(model).pop("held_out_", None)
+        model.members_ = members
+        model._describe(problem.features[problem.weights.any(1) | (len(problem) == self.n_rows_)])
+        return model
 
-def _target_names(y: Any, targets: np.ndarray) -> list[str]:
-    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
-    count = targets.reshape(len(targets), -1).shape[1]
-    if len(names) == count and None not in names:
-        return list(map(str, names))
-    return ["y"] if count == 1 else [f"y{k + 1}" for k in range(count)]
-
-
-def linear_prediction(selection: Selection) -> np.ndarray:
-    """The plain linear model's prediction for each held-out row."""
-    return selection.held_out[[entry.recipe.name for entry in selection.entries].index("linear")][0]
-
-
-def checked_sample_weight(sample_weight: Any, rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(rows)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but shape ({rows},) is needed")
-    if weights.min() < 0 or weights.max() == 0:
-        raise ValueError("sample_weight must not be negative, and needs a non-zero weight")
-    return weights
+    def _typed(self, X: Any) -> Any:
+        """X with the columns as categories that were so in the first fit."""
+        if not any(self.encoder_.categories):
+            return X
+        names = getattr(self, "feature_names_in_", None)
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X), columns=names)
+        each = zip(frame.columns, self.encoder_.categories, strict=True)
+        return frame.astype({name: "category" for name, labels in each if labels})

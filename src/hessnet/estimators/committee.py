@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_softmax
 
 from hessnet.bayes.posterior import Posterior
 from hessnet.derivatives.network import Network
 from hessnet.estimators.problem import project
+
+PRUNED = "pruned"
 
 
 @dataclass(frozen=True)
@@ -48,3 +51,12 @@ def moments_of(members: list[Member], features: np.ndarray) -> tuple[np.ndarray,
 
 def logits_of(members: list[Member], features: np.ndarray) -> np.ndarray:
     return sum(m.share * m.posterior.moderated_logits(m.inputs(features)) for m in members)  # type: ignore[return-value]
+
+
+def class_logits(logits: np.ndarray) -> np.ndarray:
+    """One per class, along the last axis. A single logit is the second class's against the first."""
+    return np.concatenate([0 * logits, logits], -1) if logits.shape[-1] == 1 else logits
+
+
+def log_probabilities(logits: np.ndarray) -> np.ndarray:
+    return log_softmax(class_logits(logits), axis=-1)

@@ -4,23 +4,26 @@ A target is Student's t around the prediction, with squared scale noise(x) + fac
 All of it is fitted to the errors on held-out rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import gammaln
 
+from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.evidence import Training
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.estimators.inputs import screened
 from hessnet.estimators.problem import Problem
+from hessnet.network.passes import compiling
 
-K_ = dict(nets=3, caution=1.5, steps=24, nu=6.0, f0=0.5, fmin=0.1, units=1.0, shrink=1.0)
+K_ = dict(nets=3, caution=1.5, steps=24, nu=6.0, f0=0.5, fmin=0.1, units=1.0, avoid=0.8)
 
 _MOST_INPUTS = 12
 _MOST_ROWS = 20_000
+_CHOICES = 10  # about how many rows' worth of luck the choices made on the same errors take up
 _FLOOR = 1e-20  # of a squared scale, for standardised targets
 _DEGREES = 3.0, 100.0
 
@@ -48,8 +51,36 @@ class Noise:
         return self.level * np.exp(shape.clip(*self.limits)), self.factor * variance
 
 
-def fit_noise(problem: Problem, k: int, mean: np.ndarray, variance: np.ndarray, seed: int) -> Noise:
-    """For target `k`, from the held-out `mean` and `variance` of each row."""
+def squared_scales(
+    noises: list[Noise], features: np.ndarray, mean: np.ndarray, variance: np.ndarray
+) -> np.ndarray:
+    """The noise's part and the model's for all targets: (2, N, K)."""
+    each = zip(noises, mean.T, variance.T, strict=True)
+    return np.stack([noise.squared_scales(features, *moments) for noise, *moments in each], -1)
+
+
+def fit_noises(problem: Problem, mean: np.ndarray, variance: np.ndarray, seed: int) -> list[Noise]:
+    """From the held-out `mean` and `variance` of each row and target."""
+    with compiling(False):
+        targets = range(mean.shape[1])
+        return parallel_map(
+            lambda k: _fit_noise(problem, k, mean[:, k], variance[:, k], seed), targets
+        )
+
+
+def for_whole_committee(noises: list[Noise], avoidable: np.ndarray) -> list[Noise]:
+    """Each row was held out by a few trials only; all the members together err less by chance.
+
+    `avoidable` is that chance as a part of each row's squared scale.
+    """
+    factors = 1 - K_["avoid"] * np.minimum(np.minimum(avoidable, 4).mean(0), 0.5)
+    each = zip(noises, factors.tolist(), strict=True)
+    return [replace(noise, level=noise.level * f, factor=noise.factor * f) for noise, f in each]
+
+
+def _fit_noise(
+    problem: Problem, k: int, mean: np.ndarray, variance: np.ndarray, seed: int
+) -> Noise:
     weights = np.broadcast_to(problem.weights, problem.targets.shape)[:, k]
     rows = np.flatnonzero(weights)
     rows = rows[:: 1 + len(rows) // _MOST_ROWS]
@@ -143,4 +174,5 @@ def _calibrate(
     bounds = np.log([(1e-4, 1e4), (K_["fmin"], 10), _DEGREES])
     found = minimize(surprise, np.log([1, K_["f0"], 10]), method="L-BFGS-B", bounds=bounds)
     scale, factor, degrees = np.exp(found.x).tolist()
-    return scale * K_["shrink"], factor * K_["shrink"], degrees
+    luck = 1 + _CHOICES / len(weights)
+    return scale * luck, factor * luck, degrees

@@ -39,6 +39,11 @@ def project(features: np.ndarray, projection: np.ndarray | None) -> np.ndarray:
     return features if projection is None else features @ projection
 
 
+def picking(features: np.ndarray, total: int) -> np.ndarray:
+    """The projection that picks some of all the features."""
+    return (np.arange(total)[:, None] == features).astype(float)
+
+
 def assign_folds(problem: Problem, groups: Any, count: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold. A group stays in one fold, and each class is spread over them all."""
     group = _copies(problem) if groups is None else _numbered(groups, len(problem))

@@ -8,9 +8,9 @@ import numpy as np
 from hessnet.derivatives.network import Network
 from hessnet.estimators.encoding import Encoder
 from hessnet.estimators.inputs import components, screened
-from hessnet.estimators.problem import Problem
+from hessnet.estimators.problem import Problem, picking
 
-K_ = dict(budget=11.0, most=1500, sharp=2.5, sine=1.0, small=120)
+K_ = dict(budget=11.0, most=1500, sharp=3.5, sine=1.5, small=120)
 
 _MOST_COMPONENTS = 128
 _MOST_LINEAR_INPUTS = 1500
@@ -53,7 +53,7 @@ class Recipe:
             picked = picked[screened(own, problem.targets, problem.weights, self.most_inputs)]
         if len(picked) == total:
             return None, picked
-        return (np.arange(total)[:, None] == picked).astype(float), picked
+        return picking(picked, total), picked
 
 
 def weight_budget(rows: int) -> int:

@@ -1,18 +1,30 @@
 """Numbers, with error bars."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtrit
+import pandas as pd
+from scipy.special import stdtr, stdtrit
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array
 
-from hessnet.estimators.base import Estimator, _Plan, linear_prediction
-from hessnet.estimators.committee import mean_of, moments_of
+from hessnet.bayes.posterior import laplace
+from hessnet.bayes.prior import Prior
+from hessnet.estimators import noise as noises
+from hessnet.estimators.base import Estimator
+from hessnet.estimators.committee import PRUNED, Member, mean_of, moments_of
+from hessnet.estimators.distilling import Lesson, Student
 from hessnet.estimators.encoding import Scale
-from hessnet.estimators.noise import Noise, fit_noise, t_log_density
+from hessnet.estimators.fitting import checked_sample_weight
+from hessnet.estimators.noise import Noise
+from hessnet.estimators.planning import Plan
 from hessnet.estimators.problem import Problem
-from hessnet.estimators.wild import select_without_wild
+from hessnet.estimators.refitting import LargeChange
+from hessnet.estimators.selection import HeldOut
+from hessnet.estimators.wild import select_without_wild, wild_limits
+
+Summary = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -21,68 +33,119 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     `hidden` is "auto" or the sizes of the hidden layers, and `committee` "auto" or the number of
     networks: `hidden=(10,), committee=1` gives one plain network. The model depends on
     `random_state` but not on `n_jobs`. X may hold categories and missing values.
+
+    `input_std`, where a method takes it, adds the inputs' measurement errors to the error bar: a
+    standard deviation for each column or each cell, or a dict of them by column name.
     """
 
     target_scale_: Scale
-    noise_: list[Noise]
     flat_target_: bool
+    noise_: list[Noise]
+    wild_limits_: np.ndarray
+    """For each target, the standardised residual from which a value was set aside; 0 for none."""
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False, *, input_std: Any = None) -> Any:
         """The expected target, shaped like y.
 
         With `return_std`, also the standard deviation of a new target: noise and model together.
         """
         if return_std:
-            return self.predict_summary(X)[:2]
-        with self._features_of(X) as features:
+            return self.predict_summary(X, input_std=input_std)[:2]
+        with self._predicting(self._coded(X)) as features:
             return self._in_units(mean_of(self.members_, features))
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, input_std: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(low, high), between which a new target falls with the probability `level`."""
+        return self.predict_summary(X, level, input_std=input_std)[2:]
+
+    def predict_summary(self, X: Any, level: float = 0.95, *, input_std: Any = None) -> Summary:
+        """(mean, std, low, high), for the work of one of them."""
+        with self._predicting(coded := self._coded(X)) as features:
+            mean, noise, model = self.of_features(features)
+            if input_std is not None:
+                carried = (
+                    self._input_variances(input_std, coded) * self._slopes(coded, features) ** 2
+                )
+                noise = noise + carried.sum(2) / self._variance_ratio
+        return self._summary(mean, noise + model, level)
 
     def predict_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The standard deviation in two parts, whose squares add up: the noise's and the model's."""
-        _, noise, model = self._distribution(X)
+        with self._predicting(self._coded(X)) as features:
+            _, noise, model = self.of_features(features)
         return self._std(noise), self._std(model)
-
-    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """(low, high), between which a new target falls with the probability `level`."""
-        return self.predict_summary(X, level)[2:]
-
-    def predict_summary(
-        self, X: Any, level: float = 0.95
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """(mean, std, low, high), for the work of one of them."""
-        mean, noise, model = self._distribution(X)
-        reach = self._reach(noise + model, level)
-        low, high = self._in_units(mean - reach), self._in_units(mean + reach)
-        return self._in_units(mean), self._std(noise + model), low, high
 
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log of the predictive density at each target, shaped like y."""
-        mean, noise, model = self._distribution(X)
-        errors = self.target_scale_.standard(self._targets_like_fit(y, len(mean))) - mean
-        density = t_log_density(errors**2, noise + model, self._degrees)
+        with self._predicting(self._coded(X)) as features:
+            mean, noise, model = self.of_features(features)
+        errors = self._standard_targets(y, len(mean)) - mean
+        density = noises.t_log_density(errors**2, noise + model, self._degrees)
         return self._shaped(density - np.log(self.target_scale_.spread))
 
-    def _checked_targets(self, y: Any) -> np.ndarray:
+    def jacobian(self, X: Any) -> np.ndarray:
+        """∂prediction/∂input in the user's units, shaped (N, K, D); 0 for a category or a gap."""
+        with self._predicting(coded := self._coded(X)) as features:
+            return self._slopes(coded, features) * self.target_scale_.spread[:, None]
+
+    def leave_one_out(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
+        """Each training row's prediction had it been left out, shaped like y."""
+        with self._predicting(coded := self._coded(X)):
+            return self._in_units(self._left_out(self._training_problem(coded, y, sample_weight)))
+
+    def suspicious_rows(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """The training targets, from the one that the other rows expect least.
+
+        The columns are row (from 0), target, value, expected, and the chance of so large a miss.
+        """
+        with self._predicting(coded := self._coded(X)) as features:
+            problem = self._training_problem(coded, y, sample_weight)
+            expected, (_, noise, model) = self._left_out(problem), self.of_features(features)
+        misses = np.abs(problem.targets - expected) / np.sqrt(noise + model)
+        rows, targets = np.indices(misses.shape)
+        columns = {
+            "row": rows,
+            "target": np.array(self.target_names_)[targets],
+            "value": np.asarray(y, dtype=float),
+            "expected": self._in_units(expected),
+            "chance": 2 * stdtr(self._degrees, -misses),
+        }
+        order = np.lexsort([-misses.ravel(), columns["chance"].ravel()])
+        return pd.DataFrame({name: values.ravel()[order] for name, values in columns.items()})
+
+    def influence(self, X: Any, y: Any, at: Any, sample_weight: Any = None) -> np.ndarray:
+        """How much each training row adds to the prediction for each row of `at`.
+
+        That is the prediction less the one without the row: (M, N), or (M, N, K) for a 2-D y.
+        """
+        with self._predicting(coded := self._coded(X)):
+            problem = self._training_problem(coded, y, sample_weight)
+            shifts = self._shifts(problem, self.encoder_.features(self._coded(at)))
+        added = -sum(m.share * shift for m, shift in zip(self.members_, shifts, strict=True))
+        return self._shaped(np.swapaxes(added, 0, 1) * self.target_scale_.spread)
+
+    def of_features(self, features: np.ndarray) -> np.ndarray:
+        """In standard units: the mean, and the two parts of the squared scale."""
+        mean, variance = moments_of(self.members_, features)
+        return np.stack([mean, *noises.squared_scales(self.noise_, features, mean, variance)])
+
+    def _first_targets(self, y: Any) -> np.ndarray:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         self.flat_target_ = y.ndim == 1
         return y.reshape(len(y), -1)
 
     def _fit(
-        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, plan: _Plan
+        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, plan: Plan
     ) -> None:
-        def problem_with(weights: np.ndarray) -> Problem:
-            self.target_scale_ = _target_scale(targets, weights)
-            standard = self.target_scale_.standard(targets).clip(-1e100, 1e100)
-            return Problem(features, standard, weights, "linear")
-
-        selection = select_without_wild(problem_with, weights, plan.select)
-        problem = problem_with(selection.problem.weights)
-        mean, variance = selection.prediction(), selection.variance()
-        self.noise_ = [
-            fit_noise(problem, k, mean[:, k], variance[:, k], plan.seed)
-            for k in range(mean.shape[1])
-        ]
+        self.target_scale_, selection = select_without_wild(features, targets, weights, plan.select)
+        problem, mean, variance = selection.problem, selection.prediction(), selection.variance()
+        self.noise_ = noises.fit_noises(problem, mean, variance, plan.seed)
+        squared_scale = sum(noises.squared_scales(self.noise_, features, mean, variance))
+        self.noise_ = noises.for_whole_committee(self.noise_, selection.avoidable() / squared_scale)
         self.members_ = selection.members(plan.progress)
+        self.wild_limits_ = wild_limits(mean_of(self.members_, features) - problem.targets, problem)
 
         def average(values: np.ndarray) -> np.ndarray:
             return np.average(values, axis=0, weights=weights[:, 0])
@@ -91,66 +154,103 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             squares = average((prediction - problem.targets) ** 2)
             return (self.target_scale_.spread * np.sqrt(squares)).tolist()
 
-        reach = self._reach(sum(self._squared_scales(features, mean, variance)), 0.95)
+        levels = 1 - 2 * stdtr(self._degrees, -np.abs(mean - problem.targets) / squared_scale**0.5)
+        prediction, _, low, high = (
+            part.reshape(mean.shape) for part in self._summary(mean, squared_scale, 0.95)
+        )
+        self.held_out_ = HeldOut(targets, prediction, selection.curves(), low, high, levels)
         self.validation_ = {
             "rmse": rmse(mean),
-            "coverage": average(np.abs(mean - problem.targets) <= reach).tolist(),
-            "linear_rmse": rmse(linear_prediction(selection)),
+            "coverage": average(levels <= 0.95).tolist(),
+            "linear_rmse": rmse(selection.linear_prediction()),
             "wild_targets": np.broadcast_to(problem.weights == 0, mean.shape).sum(0).tolist(),
         }
 
-    def of_features(self, features: np.ndarray) -> np.ndarray:
-        """In standard units: the mean, and the two parts of the squared scale."""
-        mean, variance = moments_of(self.members_, features)
-        return np.stack([mean, *self._squared_scales(features, mean, variance)])
+    def _problem(self, coded: np.ndarray, y: Any, sample_weight: Any) -> Problem:
+        features, targets = self.encoder_.features(coded), self._standard_targets(y, len(coded))
+        weights = checked_sample_weight(sample_weight, len(coded))[:, None]
+        if self.wild_limits_.any():
+            residuals = np.abs(mean_of(self.members_, features) - targets)
+            weights = weights * ((self.wild_limits_ == 0) | (residuals < self.wild_limits_))
+        return Problem(features, targets, weights, "linear")
 
-    def _distribution(self, X: Any) -> np.ndarray:
-        with self._features_of(X) as features:
-            return self.of_features(features)
+    def _require_fit_to(self, problem: Problem) -> None:
+        weights = np.broadcast_to(problem.weights, problem.targets.shape)
+        if ((weights == 0).sum(0) != self.validation_["wild_targets"]).any():
+            raise LargeChange
+        squares = (mean_of(self.members_, problem.features) - problem.targets) ** 2
+        rmse = self.target_scale_.spread * np.sqrt(np.average(squares, axis=0, weights=weights))
+        if (rmse > 1.15 * np.array(self.validation_["rmse"])).any():
+            raise LargeChange
 
-    def _squared_scales(
-        self, features: np.ndarray, mean: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        each = zip(self.noise_, mean.T, variance.T, strict=True)
-        noise, model = np.stack([n.squared_scales(features, *moments) for n, *moments in each], -1)
-        return noise, model
+    def _lesson(self, features: np.ndarray, real: Problem, tolerance: float) -> Lesson:
+        """Errors count in units of the model's usual error, and less where the committee is lost."""
+        mean, _, model = self.of_features(features)
+        usual = (
+            self.of_features(real.features[: len(features)])[1:].sum(0).mean(0)
+            * self._variance_ratio
+        )
+        problem = Problem(features, mean, 1 / np.maximum(usual, model / 2), "linear")
+        return Lesson(problem, mean.shape[1] * ((1 + tolerance) ** 2 - 1) / 2)
+
+    def _taught(self, student: Student, lesson: Lesson, real: Problem) -> Self:
+        """Its error bars are fitted to its misses of targets that are drawn from the committee."""
+        (network, w, projection, excess), features = student, lesson.rows.features
+        prior, beta = Prior.weight_decay(network, len(w) / (1 + w @ w)), lesson.rows.weights.max(0)
+        posterior = laplace(real.loss(network, projection), w, prior, noise_precision=beta)
+        model = self._with([Member(PRUNED, 1.0, posterior, projection)], real)
+        mean, noise, uncertain = self.of_features(features)
+        draws = np.random.default_rng(0).standard_t(self._degrees, mean.shape)
+        drawn = replace(
+            lesson.rows,
+            targets=mean + draws * np.sqrt(noise + uncertain),
+            weights=np.ones((len(mean), 1)),
+        )
+        model.noise_ = noises.fit_noises(drawn, *moments_of(model.members_, features), 0)
+        rmse = np.array(self.validation_["rmse"]) * np.sqrt(1 + 2 * excess / len(beta))
+        model.validation_ = self.validation_ | {"rmse": rmse.tolist()}
+        return model
+
+    def _left_out(self, problem: Problem) -> np.ndarray:
+        shifts = zip(self.members_, self._shifts(problem), strict=True)
+        return mean_of(self.members_, problem.features) + sum(
+            m.share * shift for m, shift in shifts
+        )
 
     @property
     def _degrees(self) -> np.ndarray:
         return np.array([noise.degrees for noise in self.noise_])
 
-    def _reach(self, squared_scale: Any, level: float) -> np.ndarray:
+    @property
+    def _variance_ratio(self) -> np.ndarray:
+        """Of Student's t: its variance over its squared scale."""
+        return self._degrees / (self._degrees - 2)
+
+    def _summary(self, mean: np.ndarray, squared_scale: Any, level: float) -> Summary:
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
-        return np.sqrt(squared_scale) * stdtrit(self._degrees, (1 + level) / 2)
+        reach = np.sqrt(squared_scale) * stdtrit(self._degrees, (1 + level) / 2)
+        low, high = self._in_units(mean - reach), self._in_units(mean + reach)
+        return self._in_units(mean), self._std(squared_scale), low, high
 
     def _std(self, squared_scale: np.ndarray) -> np.ndarray:
-        variance = squared_scale * self._degrees / (self._degrees - 2)
-        return self._shaped(np.sqrt(variance) * self.target_scale_.spread)
+        return self._shaped(
+            np.sqrt(squared_scale * self._variance_ratio) * self.target_scale_.spread
+        )
 
     def _in_units(self, standard: np.ndarray) -> np.ndarray:
         return self._shaped(self.target_scale_.centre + standard * self.target_scale_.spread)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
-        return values[:, 0] if self.flat_target_ else values
+        return values[..., 0] if self.flat_target_ else values
 
-    def _targets_like_fit(self, y: Any, rows: int) -> np.ndarray:
+    def _standard_targets(self, y: Any, rows: int) -> np.ndarray:
+        if isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(self.target_names_):
+            y = y.rename(columns=str)[self.target_names_]
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         shape = (rows, len(self.noise_))
         if y.reshape(len(y), -1).shape != shape:
             raise ValueError(
                 f"y has shape {y.shape}, but shape {shape[: 2 - self.flat_target_]} is needed"
             )
-        return y.reshape(shape)
-
-
-def _target_scale(targets: np.ndarray, weights: np.ndarray) -> Scale:
-    """A constant target gets a spread at the level of its rounding, so that it has a density."""
-    each = zip(targets.T, np.broadcast_to(weights, targets.shape).T, strict=True)
-    scales = [Scale.of(values[:, None], counts) for values, counts in each]
-    centre, spread = (
-        np.concatenate(parts) for parts in zip(*((s.centre, s.spread) for s in scales), strict=True)
-    )
-    return Scale(
-        centre, np.where(spread > 0, spread, 1e-6 * np.where(centre != 0, np.abs(centre), 1))
-    )
+        return self.target_scale_.standard(y.reshape(shape)).clip(-1e100, 1e100)

@@ -30,6 +30,22 @@ class Entry:
     members: int
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """What was predicted for each training row while it was held out, in the user's units."""
+
+    targets: np.ndarray
+    """(N, K) numbers, or each row's place in `classes_`."""
+    prediction: np.ndarray
+    """(N, K) numbers, or a probability per class."""
+    curves: list[np.ndarray]
+    """For each trial of the leading network: its mean training and held-out error, by update."""
+    low: np.ndarray | None = None
+    high: np.ndarray | None = None
+    levels: np.ndarray | None = None
+    """For numbers, with the 95% interval above: the least level whose interval holds the target."""
+
+
 @dataclass
 class Selection:
     problem: Problem
@@ -44,6 +60,30 @@ class Selection:
     def prediction(self) -> np.ndarray:
         """The stacked prediction for each held-out row: standardised numbers, or logits."""
         return np.tensordot(np.concatenate(self.weights), np.concatenate(self.held_out), 1)
+
+    def linear_prediction(self) -> np.ndarray:
+        return self.held_out[[entry.recipe.name for entry in self.entries].index("linear")][0]
+
+    def curves(self) -> list[np.ndarray]:
+        leading = np.argmax([weights.sum() for weights in self.weights])
+        return [np.array(trial.curve) for trial in self.trials[leading]]
+
+    def avoidable(self) -> np.ndarray:
+        """For each row, the squared error that comes from chance in the few trials that held it out.
+
+        Two networks of different recipes disagree by about the chance in both.
+        """
+        networks = [
+            (weights.sum(), np.tensordot(weights / weights.sum(), held_out, 1))
+            for entry, weights, held_out in zip(
+                self.entries, self.weights, self.held_out, strict=True
+            )
+            if entry.recipe.hidden and weights.any()
+        ]
+        if len(networks) != 2:
+            return np.zeros(self.problem.targets.shape)
+        (first_share, first), (second_share, second) = networks
+        return first_share * second_share * (first - second) ** 2
 
     def variance(self) -> np.ndarray:
         """What the committee's variance would be for each held-out row."""

@@ -6,7 +6,8 @@ from scipy.optimize import minimize, nnls
 from hessnet.estimators.problem import Problem
 from hessnet.network.outputs import OUTPUTS
 
-K_ = dict(ridge=0.0, tprior=1.0, cridge=2.0)
+_DOUBT = 3.0  # against a confidence far from that of the members themselves
+_EVENNESS = 2.0  # against leaning on one candidate
 
 
 def stack(predictions: np.ndarray, problem: Problem) -> np.ndarray:
@@ -27,9 +28,7 @@ def _least_squares(predictions: np.ndarray, problem: Problem) -> np.ndarray:
     errors = errors.reshape(len(errors), -1)
     gram = errors @ errors.T
     gram /= gram.diagonal().min() + 1e-300
-    gram += np.diag(gram.diagonal()) * (1e-9 + K_["ridge"] / len(problem)) + 1e-12 * np.eye(
-        len(gram)
-    )
+    gram += np.diag(1e-9 * gram.diagonal() + 1e-12)
     # The least wᵀ gram w on the simplex has the direction of this non-negative solution.
     root = np.linalg.cholesky(gram)
     weights = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=1000)[0]
@@ -46,10 +45,8 @@ def _least_cross_entropy(logits: np.ndarray, problem: Problem) -> np.ndarray:
         gradient = np.tensordot(logits, (output.delta(a, targets) * row_weights).T, 2)
         # Without a prior, classes that were parted without error would make it certain.
         shares = weights / total
-        value += K_["tprior"] * np.log(total) ** 2 + K_["cridge"] * shares @ shares
-        gradient += (
-            2 * (K_["tprior"] * np.log(total) + K_["cridge"] * (shares - shares @ shares)) / total
-        )
+        value += _DOUBT * np.log(total) ** 2 + _EVENNESS * shares @ shares
+        gradient += 2 * (_DOUBT * np.log(total) + _EVENNESS * (shares - shares @ shares)) / total
         return float(value), gradient
 
     start = np.full(len(logits), 1 / len(logits))

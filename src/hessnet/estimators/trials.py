@@ -19,12 +19,13 @@ from hessnet.estimators.recipes import Recipe
 
 K_ = dict(
     burn=10,
-    shared=20,
+    shared=22,
     main=28,
     most=120,
     stage=8,
     beta=30.0,
-    final=12,
+    final=24,
+    gain=0.02,
     chunk=8,
     rise=0.08,
     work=4e8,
@@ -110,12 +111,7 @@ def finish(trial: Trial, stop: int, problem: Problem) -> Training:
         training.most_beta = _MOST_BETA
         for _ in range(4):
             training.step(update=not trial.recipe.relevance)
-    value = training.objective().value(training.w)
-    for _ in range(K_["final"] * 2):
-        training.step(update=False)
-        before, value = value, training.objective().value(training.w)
-        if before - value < K_.get("tol", 3e-4) * value:
-            break
+    training.settle(K_["final"], K_["gain"])
     return training
 
 

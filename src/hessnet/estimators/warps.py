@@ -3,6 +3,7 @@
 import numpy as np
 
 _TOO_LOPSIDED = 1.0
+_SWAMPED = 10.0
 _WIDTHS = np.geomspace(0.01, 10, 7)  # times the typical distance from the median
 
 
@@ -17,6 +18,8 @@ def choose_warp(values: np.ndarray) -> tuple[float, float] | None:
     median = np.median(values)
     distances = np.abs(values - median)
     spread = np.median(distances[distances > 0])
+    if values.std() > _SWAMPED * spread and np.quantile(distances, 0.9) < _SWAMPED * spread:
+        return float(median), float(3 * spread)  # a few wild values would squash all the others
     choices = [(median, width * spread) for width in _WIDTHS[_WIDTHS > 0.5]]
     long_side_up = np.mean((values - values.mean()) ** 3) > 0
     choices += [(values.min() if long_side_up else values.max(), w * spread) for w in _WIDTHS[::-1]]

@@ -1,54 +1,101 @@
 """Setting aside a few wild targets, where that makes the model better on all the others."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
+from hessnet.estimators.encoding import Scale
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.selection import Selection
 
-_WILD = 7.0  # robust standard deviations of the held-out errors
+_WILD = 8.0  # robust standard deviations of the held-out errors
 _MOST_SHARE = 0.1  # of the rows; more than that is a long tail, not a few mistakes
+_NEIGHBOURS = 4
 _ROUNDS = 3
 
 
 def select_without_wild(
-    problem_with: Callable[[np.ndarray], Problem],
+    features: np.ndarray,
+    targets: np.ndarray,
     weights: np.ndarray,
     select: Callable[[Problem], Selection],
-) -> Selection:
-    """`problem_with` makes the problem for given row weights, which set its targets' scale too."""
-    selection = select(problem_with(weights))
+) -> tuple[Scale, Selection]:
+    """The targets' scale, in which the wild ones have no part, and the selection made with it."""
+
+    def attempt(weights: np.ndarray) -> tuple[Scale, Selection, np.ndarray]:
+        scale = _target_scale(targets, weights)
+        standard = scale.standard(targets).clip(-1e100, 1e100)
+        selection = select(Problem(features, standard, weights, "linear"))
+        return scale, selection, selection.prediction() - standard
+
+    scale, selection, errors = attempt(weights)
     for _ in range(_ROUNDS):
-        errors = selection.prediction() - selection.problem.targets
-        wild = _wild(errors, selection.prediction())
-        counted = np.broadcast_to(selection.problem.weights > 0, wild.shape)
-        squares = np.where(counted, errors, 0) ** 2
-        # Another round pays only if the new finds are much of what the networks were fitted to.
-        if not ((squares * wild).sum(0) > 0.4 * squares.sum(0)).any():
+        wild = _wild(errors, selection)
+        if not _dominate(wild, selection, errors):
             break
-        other = select(problem_with(weights * ~wild))
-        if _tame_error(other, wild, selection) > 0.9 * _tame_error(selection, wild, selection):
+        other = attempt(weights * ~wild)
+        before, after = ((np.where(wild, 0, e) ** 2).sum(0) + 1e-300 for e in (errors, other[2]))
+        gains = np.log(before / after) + 2 * np.log(scale.spread / other[0].spread)
+        if gains[wild.any(0)].mean() < 0.2:
             break
-        selection = other
-    return selection
+        scale, selection, errors = other
+    if (aside := selection.problem.weights == 0).any():  # some only looked wild beside the others
+        weights = weights * ~(aside & _far_out(errors, selection.prediction()))
+        selection.problem = replace(selection.problem, weights=weights)
+    return scale, selection
 
 
-def _wild(errors: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+def wild_limits(residuals: np.ndarray, problem: Problem) -> np.ndarray:
+    """For each target, a size of residual just below those that were set aside; 0 if none was."""
+    limits = np.zeros(residuals.shape[1])
+    aside = np.broadcast_to(problem.weights == 0, residuals.shape)
+    for k in np.flatnonzero(aside.any(0)):
+        sizes = np.abs(residuals[:, k])
+        least = sizes[aside[:, k]].min()
+        limits[k] = np.sqrt(least * sizes.max(where=sizes < least, initial=0))
+    return limits
+
+
+def _wild(errors: np.ndarray, selection: Selection) -> np.ndarray:
+    """Far out and alone: where the function itself is hard, the nearest rows are missed too."""
+    wild, features = _far_out(errors, selection.prediction()), selection.problem.features
+    wild &= wild.mean(0) <= _MOST_SHARE
+    if not _dominate(wild, selection, errors):
+        return wild
+    suspects = np.flatnonzero(wild.any(1))
+    distinct = np.unique(np.c_[features, errors], axis=0, return_index=True)[1]
+    search = NearestNeighbors(n_neighbors=min(len(distinct), 1 + _NEIGHBOURS)).fit(
+        features[distinct]
+    )
+    near = errors[distinct[search.kneighbors(features[suspects], return_distance=False)]]
+    alike = np.median(near * np.sign(errors[suspects, None]), axis=1)
+    wild[suspects] &= np.abs(errors[suspects]) > _WILD * alike
+    return wild
+
+
+def _dominate(wild: np.ndarray, selection: Selection, errors: np.ndarray) -> bool:
+    """Another round pays only if the new finds are most of what the networks were fitted to."""
+    squares = np.where(selection.problem.weights > 0, errors, 0) ** 2
+    return bool(((squares * wild).sum(0) > 0.4 * squares.sum(0)).any())
+
+
+def _far_out(errors: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     """Errors far beyond those of all rows, and beyond those of rows with a like prediction."""
-    wild = np.zeros(errors.shape, bool)
+    far = np.zeros(errors.shape, bool)
     for k, (error, prediction) in enumerate(zip(errors.T, predictions.T, strict=True)):
         sizes = np.abs(error - np.median(error))
         usual = np.full(len(sizes), np.quantile(sizes, 0.75))
         for band in np.array_split(np.argsort(prediction), np.clip(len(sizes) // 25, 1, 10)):
             usual[band] = np.maximum(usual[band], np.quantile(sizes[band], 0.75))
-        wild[:, k] = sizes > _WILD * usual / 1.15  # the upper quartile of |Gaussian| is 1.15
-    return wild & (wild.mean(0) <= _MOST_SHARE)
+        far[:, k] = sizes > _WILD * usual / 1.15  # the upper quartile of |Gaussian| is 1.15
+    return far
 
 
-def _tame_error(selection: Selection, wild: np.ndarray, first: Selection) -> float:
-    """The squared error on the other rows, in the standard units of `first`."""
-    own, units = selection.problem.targets, first.problem.targets
-    errors = np.where(wild, 0, selection.prediction() - own)
-    ratio = np.std(units, axis=0, where=~wild) / (np.std(own, axis=0, where=~wild) + 1e-300)
-    return float(np.exp(np.log(((errors * ratio) ** 2).sum(0) + 1e-300).mean()))
+def _target_scale(targets: np.ndarray, weights: np.ndarray) -> Scale:
+    """A constant target gets a tiny spread, so that it still has a density."""
+    each = zip(targets.T, np.broadcast_to(weights, targets.shape).T, strict=True)
+    scales = [Scale.of(values[:, None], counts) for values, counts in each]
+    centre, spread = np.array([[s.centre[0], s.spread[0]] for s in scales]).T
+    return Scale(centre, np.where(spread > 0, spread, 1e-6 * np.where(centre, np.abs(centre), 1)))

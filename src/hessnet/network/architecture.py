@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -132,6 +132,10 @@ class Architecture:
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that, with `sizes`, build this network again."""
         return {name: getattr(self, name) for name in ("activation", "output", "skips", "mask")}
+
+    def with_settings(self, **changes: Any) -> Self:
+        """The same network with some of its keyword arguments changed."""
+        return type(self)(self.sizes, **self.settings() | changes)
 
     def _identity(self) -> tuple[Any, ...]:
         return self.graph, self.layout.kept.tobytes()

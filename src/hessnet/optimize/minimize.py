@@ -62,7 +62,7 @@ def minimize(
     require_finite(w, "w")
     if validation is not None and not isinstance(validation, Loss):
         loss, validation = loss.split(validation)
-    objective = Objective(loss, _checked_precisions(prior, len(w)))
+    objective = Objective(loss, checked_precisions(prior, len(w)))
     run = _Run(max_steps, max_seconds, tolerance, target, validation, patience, callback)
     stop: Stop = "stalled"
     # A trial that overflows is a rejected step. BLAS's idle threads would spin against ours.
@@ -137,7 +137,7 @@ def _score(step: Step) -> float:
     return step.value if step.validation is None else step.validation
 
 
-def _checked_precisions(prior: Any, size: int) -> np.ndarray:
+def checked_precisions(prior: Any, size: int) -> np.ndarray:
     precisions = one_each(getattr(prior, "per_weight", prior), size, "prior")
     if not np.all((precisions >= 0) & (precisions < np.inf)):
         raise ValueError("a prior's precisions must be finite and not negative")

@@ -1,0 +1,46 @@
+"""What leaving a training row out would change, from one Newton step at the minimum.
+
+Without row n the weights move by A⁻¹Jᵀ (I − ΛJA⁻¹Jᵀ)⁻¹ δ, with J = ∂a/∂w, δ = ∂Eₙ/∂a and
+Λ = ∂²Eₙ/∂a∂a. For one linear output that is the familiar residual ÷ (1 − leverage).
+"""
+
+import numpy as np
+
+from hessnet.arrays.rows import Block
+from hessnet.bayes.posterior import Posterior, with_noise_precision
+from hessnet.derivatives.loss import Loss
+from hessnet.derivatives.record import Record, output_basis
+from hessnet.network.forward import Forward
+
+_MOST_LEVERAGE = 1 - 1e-6  # rounding may put a row that alone settles a direction at 1, or above
+
+
+def left_out_shifts(posterior: Posterior, loss: Loss, X: np.ndarray | None = None) -> np.ndarray:
+    """How the outputs' a would move were each row of the training `loss` left out.
+
+    At the row itself, shaped (N, K); or at each of the M rows of `X`, shaped (N, M, K).
+    """
+    network, K = posterior.network, posterior.network.sizes[-1]
+    matrices = network.layout.matrices(posterior.w)
+    # Kronecker factors only estimate a leverage, and an error near 1 would blow up.
+    most = 0.9 if posterior.covariance.kind == "kronecker" else _MOST_LEVERAGE
+    asked = None if X is None else posterior.whitened(Forward(network.layout, matrices, X))
+
+    def shifts(block: Block) -> np.ndarray:
+        record = Record(network, matrices, block.columns)
+        forward = record.forward
+        whitened = posterior.whitened(forward).transpose(2, 0, 1)
+        covariance = whitened @ whitened.mT
+        slope = record.output.slope(forward.a[-1], record.weights)
+        leverage = (slope.times(output_basis(forward)) * forward.ones).transpose(
+            2, 0, 1
+        ) @ covariance
+        largest = np.linalg.eigvals(leverage).real.max(1) if K > 1 else leverage[:, 0, 0]
+        leverage *= (most / np.maximum(largest, most))[:, None, None]
+        pull = np.linalg.solve(np.eye(K) - leverage, record.delta().T[..., None])
+        if asked is None:
+            return (covariance @ pull)[..., 0]
+        return np.tensordot((pull * whitened).sum(1), asked, (1, 1)).mT
+
+    rows = with_noise_precision(loss, posterior.noise_precision).rows
+    return rows.map(shifts, posterior.row_cost, (K,) if X is None else (len(X), K), posterior.w)

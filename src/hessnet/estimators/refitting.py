@@ -1,0 +1,62 @@
+"""Moving a fitted committee to a slightly changed table, from where it stands."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hessnet.arrays.threads import parallel_map
+from hessnet.bayes.evidence import Training
+from hessnet.estimators.committee import Member
+from hessnet.estimators.encoding import CATEGORY, MISSING, Encoder
+from hessnet.estimators.problem import Problem
+
+K_ = dict(steps=8, gain=0.5)
+
+_MOST_CHANGE = 0.15  # in the number of rows
+_MOST_DRIFT = 0.2  # of the log-likelihood per target
+
+
+class LargeChange(Exception):
+    """The table has changed too much for the fitted priors and noise levels to hold."""
+
+
+def require_features_for(encoder: Encoder, coded: np.ndarray) -> None:
+    """No new category, no gap in a column that had none, no change in one that was constant."""
+    columns, gaps = np.arange(coded.shape[1]), np.isnan(coded)
+    labelled = np.array([bool(labels) for labels in encoder.categories])
+    new_gaps = (
+        gaps.any(0) & ~gaps.all(0) & ~np.isin(columns, encoder.column[encoder.kind == MISSING])
+    )
+    constant = np.where(
+        labelled,
+        ~np.isin(columns, encoder.column[encoder.kind == CATEGORY]),
+        encoder.columns_scale.spread == 0,
+    )
+    varies = np.fmax.reduce(coded) > np.fmin.reduce(coded)
+    if (coded[:, labelled] < 0).any() or new_gaps.any() or (constant & varies).any():
+        raise LargeChange
+
+
+def refitted(members: list[Member], rows_before: int, problem: Problem) -> list[Member]:
+    """The members at their minima on `problem`, under the same priors and noise levels."""
+    rows = len(problem)
+    if abs(rows - rows_before) > max(2, _MOST_CHANGE * rows_before):
+        raise LargeChange
+
+    def moved(member: Member) -> Member:
+        training = Training.resumed(
+            member.posterior, problem.loss(member.network, member.projection)
+        )
+        training.settle(K_["steps"], K_["gain"])
+        return replace(member, posterior=training.posterior())
+
+    after = parallel_map(moved, members)
+    drifts = [
+        new.posterior.log_likelihood / rows - old.posterior.log_likelihood / rows_before
+        for old, new in zip(members, after, strict=True)
+    ]
+    drift = np.average(drifts, weights=[member.share for member in members])
+    targets = problem.targets.shape[1] if problem.output == "linear" else 1
+    if abs(drift) / targets / problem.weights.mean() > _MOST_DRIFT + 3 / rows:
+        raise LargeChange
+    return after
