@@ -1,3 +1,3 @@
 """The `hessnet` command. Only Typer is imported here, so that help comes at once."""
 
-from hessnet.cli.app import main as main
+from hessnet.cli.process import main as main

@@ -1,15 +1,15 @@
 """The commands and their options. Each imports its work only when it runs."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import hessnet
 from hessnet.cli import learning
+from hessnet.cli import options as shared
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,9 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A table with a row for each case.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model that `hessnet fit` saved.")]
-Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Names = list[str] | None
 
 
 class Task(StrEnum):
@@ -45,9 +43,10 @@ def root(
 
 @app.command()
 def fit(
-    data: Data,
+    data: shared.Data,
     target: Annotated[
-        list[str], Option(metavar="COL", help="The column to predict. Repeat for several.")
+        list[str],
+        Option(metavar="COL", help="The column to predict, by name or number. Repeat for several."),
     ],
     out: Annotated[
         Path | None,
@@ -59,6 +58,10 @@ def fit(
         str | None,
         Option(metavar="COL", help="Hold out rows together that share this column's value."),
     ] = None,
+    inputs: Annotated[Names, Option(metavar="COLS", help="Use just these, such as a,b.")] = None,
+    drop: Annotated[Names, Option(metavar="COLS", help="Leave these columns out.")] = None,
+    categorical: Annotated[Names, Option(metavar="COLS", help="These hold categories.")] = None,
+    missing: shared.Missing = None,
     hidden: Annotated[
         str, Option(metavar="SIZES", help="Hidden layers, such as 16,8; 0 for none.")
     ] = "auto",
@@ -66,35 +69,56 @@ def fit(
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model.")
     ] = 0,
-    as_json: Json = False,
+    as_json: shared.Json = False,
+    sheet: shared.Sheet = None,
+    header_line: shared.HeaderLine = None,
+    skip_lines: shared.SkipLines = None,
+    delimiter: shared.Delimiter = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    encoding: shared.Encoding = None,
 ) -> None:
     """Fit a model to a table, save it, and say how good it is."""
     from hessnet.cli import fitting
+    from hessnet.formats.tables.training import Choices
 
+    options = shared.table_options(
+        sheet, header_line, skip_lines, delimiter, decimal, date_order, encoding
+    )
+    choices = Choices(
+        target, task, group, inputs or (), drop or (), categorical or (), missing or ()
+    )
     settings = fitting.settings(hidden, committee, seed)
-    fitting.run(data, target, out, task and task.value, test, group, settings, as_json)
+    fitting.run(data, options, choices, settings, out=out, test=test, as_json=as_json)
 
 
 @app.command()
 def predict(
-    model: Model,
-    data: Data,
+    model: shared.Model,
+    data: shared.Data,
     out: Annotated[Path | None, Option(metavar="FILE", help="[default: standard output]")] = None,
     level: Annotated[float, Option(help="The share of new targets that an interval holds.")] = 0.95,
+    inputs: Annotated[
+        Names, Option(metavar="COLS", help="The model's inputs in order, if their names differ.")
+    ] = None,
+    missing: shared.Missing = None,
+    sheet: shared.Sheet = None,
+    header_line: shared.HeaderLine = None,
+    skip_lines: shared.SkipLines = None,
+    delimiter: shared.Delimiter = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    encoding: shared.Encoding = None,
 ) -> None:
     """Write a table's rows as CSV, with predictions and intervals added."""
     from hessnet.cli import predicting
 
-    predicting.run(model, data, out, level)
+    options = shared.table_options(
+        sheet, header_line, skip_lines, delimiter, decimal, date_order, encoding
+    )
+    predicting.run(
+        model, data, options, out=out, level=level, inputs=inputs or (), missing=missing or ()
+    )
 
 
 app.add_typer(learning.commands)
-
-
-def main() -> None:
-    try:
-        app(prog_name="hessnet")
-    except (ValueError, MemoryError, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else error  # type: ignore[union-attr]
-        print(f"hessnet: {cause}", file=sys.stderr)
-        sys.exit(2)

@@ -1,14 +1,17 @@
-"""What the commands share: a progress bar, and the checks on a file to be written."""
+"""What the commands share: a progress bar, and careful output."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 from rich import progress as bars
 from rich.console import Console
 
 from hessnet.estimators.progress import Progress
+from hessnet.formats.atomic import replacing, try_writing
 
 
 @contextmanager
@@ -21,18 +24,48 @@ def progress_bar() -> Iterator[Progress]:
     ) as bar:
         task = bar.add_task("Preparing")
 
-        def show(title: str, done: int, total: int) -> None:
+        def update(title: str, done: int, total: int) -> None:
             bar.update(task, description=title, completed=done, total=total)
             if done == 0 and not console.is_terminal:
                 console.print(title)
 
-        yield show
+        yield update
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse, before any work, a path that cannot be written or that is one of the inputs."""
-    if path.exists() and any(p and p.exists() and path.samefile(p) for p in inputs):
+    if path.is_file() and any(_is_same(path, other) for other in inputs if other):
         raise ValueError(f"{path} is an input of this command; choose another --out")
-    folder = path.resolve().parent
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise ValueError(f"{path} cannot be written: it needs a file name in a writable folder")
+    try:
+        try_writing(path)
+    except OSError as error:
+        raise ValueError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(0) if other == Path("-") else other.stat())
+    except OSError:
+        return False
+
+
+@contextmanager
+def output(path: Path | None) -> Iterator[BinaryIO]:
+    """The file, written atomically, or else standard output. Its reader may stop at any time."""
+    try:
+        with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
+            yield file
+            file.flush()
+    except BrokenPipeError:
+        raise SystemExit(0) from None
+
+
+def show(text: str) -> None:
+    """A result in words, on standard output."""
+    with output(None):
+        print(text, flush=True)
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)

@@ -2,110 +2,132 @@
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from hessnet.cli.console import check_output, progress_bar
+from hessnet.cli.console import check_output, progress_bar, show
 from hessnet.cli.summary import as_text
 from hessnet.estimators.classifier import Classifier
+from hessnet.estimators.reading import Column
 from hessnet.estimators.regressor import Regressor
-from hessnet.formats.tables import Table, TableError, read_table
+from hessnet.formats.tables import Options, read_table
+from hessnet.formats.tables.dates import ORDER_WORDS
+from hessnet.formats.tables.examples import Examples
+from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables.sources import STANDARD_INPUT
+from hessnet.formats.tables.training import Choices, Training, training_rows
 
-LEAST_ROWS = 10
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".parquet")
 
 
 def settings(hidden: str, committee: str, seed: int) -> dict[str, Any]:
-    def counts(option: str, text: str) -> tuple[int, ...]:
-        parts = text.replace(",", " ").split()
-        if not parts or not all(part.isdecimal() for part in parts):
-            raise ValueError(f"{option} takes 'auto' or whole numbers, not {text!r}")
-        return tuple(map(int, parts))
+    sizes = hidden.replace(",", " ").split()
+    if hidden not in ("auto", "0") and not (sizes and all(map(_is_count, sizes))):
+        raise ValueError(f"--hidden takes auto, 0, or sizes such as 16,8, not {hidden!r}")
+    if committee != "auto" and not _is_count(committee):
+        raise ValueError(f"--committee takes auto or a number from 1, not {committee!r}")
+    return {
+        "hidden": hidden if hidden == "auto" else tuple(filter(None, map(int, sizes))),
+        "committee": committee if committee == "auto" else int(committee),
+        "random_state": seed,
+    }
 
-    sizes = hidden if hidden == "auto" else () if hidden == "0" else counts("--hidden", hidden)
-    size = (
-        committee if committee == "auto" else counts("--committee", committee.replace(",", "."))[0]
-    )
-    return {"hidden": sizes, "committee": size, "random_state": seed}
+
+def _is_count(text: str) -> bool:
+    return text.isdecimal() and int(text) > 0
 
 
 def run(
     data: Path,
-    targets: list[str],
-    out: Path | None,
-    task: str | None,
-    test: Path | None,
-    group: str | None,
+    options: Options,
+    choices: Choices,
     settings: dict[str, Any],
+    *,
+    out: Path | None,
+    test: Path | None,
     as_json: bool,
 ) -> None:
-    started, out = time.perf_counter(), out or Path(data.stem + ".hessnet")
-    table = read_table(data)
+    started, out = time.perf_counter(), out or _default_name(data)
     check_output(out, data, test)
-    targets = list(dict.fromkeys(map(table.find, targets)))
-    group = group and table.find(group)
-    task = task or _task(table, targets)
-    inputs = [name for name in table.cells.columns if name not in (*targets, group)]
-    if not inputs:
-        raise TableError(f"{data} has no column besides the target to predict it from")
-    categorical = [not table.is_numeric(name) for name in inputs]
-    X, y = _labelled_rows(table, inputs, categorical, targets, task)
-    if len(y) < LEAST_ROWS:
-        raise TableError(
-            f"{data} has {len(y)} rows with a {targets[0]!r}; a fit needs {LEAST_ROWS}"
-        )
-    held_back = test and _labelled_rows(read_table(test), inputs, categorical, targets, task)
+    if out.suffix.lower() in _TABLE_SUFFIXES:
+        raise ValueError(f"--out names the model file, and {out} is the name of a table")
+    table = read_table(data, options, choices.targets)
+    rows = training_rows(table, choices)
+    notes = [*table.notes, *rows.notes]
+    held_back = test and _test_rows(test, options, rows, notes)
 
-    model = (Regressor if task == "regression" else Classifier)(**settings)
+    model = (Regressor if rows.task == "regression" else Classifier)(**settings)
     with progress_bar() as progress:
-        groups = table.labels(group)[y.index] if group else None
-        model.fit(X, y, groups=groups, progress=progress)
-    summary = {
-        "task": task,
-        "targets": targets,
-        "rows": len(y),
-        "rows_without_target": len(table.cells) - len(y),
-        "group": group,
-        "columns": dict(zip(inputs, model.encoder_.descriptions(), strict=True)),
-        "members": len(model.members_),
-        "weights": model.n_weights_,
-        "held_out": model.validation_,
-        "test": held_back and _test_scores(model, *held_back),
+        model.fit(rows.X, rows.y, groups=rows.groups, progress=progress)
+    model.reading_ = rows.reading
+    summary = _summary(model, rows) | {
+        "notes": notes,
+        "test": held_back and scores_on(model, held_back),
         "model": str(out),
     }
     model.save(out)
     summary["seconds"] = round(time.perf_counter() - started, 2)
-    print(json.dumps(summary, indent=2) if as_json else as_text(summary))
+    show(json.dumps(summary, indent=2) if as_json else as_text(summary))
 
 
-def _task(table: Table, targets: list[str]) -> str:
-    def is_class(name: str) -> bool:
-        return not table.is_numeric(name) or table.numbers(name).nunique() == 2
-
-    return "classification" if any(map(is_class, targets)) else "regression"
+def _default_name(data: Path) -> Path:
+    name = "model" if data == STANDARD_INPUT else Path(data.name.removesuffix(".gz")).stem
+    return Path(f"{name}.hessnet")
 
 
-def _labelled_rows(
-    table: Table, inputs: list[str], categorical: list[bool], targets: list[str], task: str
-) -> tuple[pd.DataFrame, Any]:
-    if task == "classification" and len(targets) > 1:
-        raise TableError(
-            "classes are fitted one target at a time; for numbers, give --task regression"
-        )
-    y = table.frame(targets, [task == "classification"] * len(targets)).dropna()
-    X = table.frame(inputs, categorical).loc[y.index]
-    return X, y.iloc[:, 0].astype(object) if task == "classification" else y
+def _test_rows(path: Path, options: Options, rows: Training, notes: list[str]) -> Examples:
+    """Options that point to a place in the training file do not hold in this one."""
+    needs = Needs.of_training(rows)
+    options = replace(options, sheet=None, header_line=None, skip_lines=())
+    table = read_table(path, options, needs.names)
+    examples = Matched(needs, table).examples()
+    skipped = [f"{examples.without_target:,} rows without a target were skipped"]
+    notes += [f"{path}: {note}" for note in table.notes + skipped * bool(examples.without_target)]
+    return examples
 
 
-def _test_scores(model: Regressor | Classifier, X: pd.DataFrame, y: Any) -> dict[str, Any]:
-    if isinstance(model, Classifier):
-        logs = np.maximum(model.log_density(X, y), np.log(1e-15))
-        return {"rows": len(y), "error_rate": 1 - model.score(X, y), "log_loss": -logs.mean()}
-    truth, (low, high) = y.to_numpy(), model.predict_interval(X)
+def _summary(model: Regressor | Classifier, rows: Training) -> dict[str, Any]:
+    uses = map(_use, rows.reading.inputs, model.encoder_.descriptions())
+    counts = rows.y.value_counts().sort_index().to_dict() if isinstance(model, Classifier) else None
     return {
-        "rows": len(y),
-        "rmse": np.sqrt(np.mean((model.predict(X) - truth) ** 2, axis=0)).tolist(),
+        "task": str(rows.task),
+        "targets": model.target_names_,
+        "classes": counts,
+        "rows": len(rows.y),
+        "rows_without_target": rows.without_target,
+        "group": None if rows.groups is None else rows.groups.name,
+        "columns": dict(zip(rows.X, uses, strict=True)),
+        "left_out": rows.left_out,
+        "members": len(model.members_),
+        "weights": model.n_weights_,
+        "held_out": model.validation_,
+    }
+
+
+def _use(column: Column, description: str) -> str:
+    order = f" ({ORDER_WORDS[column.date_order]})" if column.date_order else ""
+    words = {"date": f"date{order}, as a number", "time": "time, as a number"}
+    number = words.get(column.kind, f"number in {column.unit}" if column.unit else "")
+    return description.removeprefix("skewed ").replace("number", number) if number else description
+
+
+def scores_on(model: Regressor | Classifier, rows: Examples) -> dict[str, Any]:
+    """A label that the model lacks counts as wrong, with a probability of 1e-15."""
+    if isinstance(model, Classifier):
+        logs = model.predict_log_proba(rows.X)
+        right = rows.y.to_numpy(object)[:, None] == model.classes_.astype(object)
+        return {
+            "rows": len(logs),
+            "error_rate": 1 - float(right[np.arange(len(logs)), logs.argmax(1)].mean()),
+            "log_loss": -float(logs.max(1, where=right, initial=np.log(1e-15)).mean()),
+        }
+    truth = rows.y.to_numpy()
+    mean, _, low, high = (part.reshape(truth.shape) for part in model.predict_summary(rows.X))
+    return {
+        "rows": len(truth),
+        "rmse": np.hypot.reduce((mean - truth) / np.sqrt(len(truth)), initial=0).tolist(),
         "coverage": np.mean((low <= truth) & (truth <= high), axis=0).tolist(),
     }

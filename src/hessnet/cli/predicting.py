@@ -1,50 +1,122 @@
-"""`hessnet predict`."""
+"""`hessnet predict`. Rows pass through a block at a time."""
 
-import sys
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from hessnet.cli.console import check_output
+from hessnet.cli.console import check_output, output, tell
 from hessnet.estimators.classifier import Classifier
+from hessnet.estimators.encoding import MISSING
 from hessnet.estimators.regressor import Regressor
-from hessnet.formats.atomic import replacing
 from hessnet.formats.model_file import load
-from hessnet.formats.tables import read_table
+from hessnet.formats.tables import Options, read_table
+from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables.options import listed
+from hessnet.formats.tables.writing import as_csv, inert
+
+_NOT_CSV = (".xls", ".xlsx", ".ods", ".parquet", ".gz", ".hessnet")
+_UNSEEN = "unseen_category"
 
 
-def run(model_path: Path, data: Path, out: Path | None, level: float) -> None:
-    model, table = load(model_path), read_table(data)
-    if out:
+def run(
+    model_path: Path,
+    data: Path,
+    options: Options,
+    *,
+    out: Path | None,
+    level: float,
+    inputs: Sequence[str],
+    missing: Sequence[str],
+) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"--level must lie between 0 and 1, such as 0.95, not {level:g}")
+    if out := None if out == Path("-") else out:
         check_output(out, model_path, data)
-    X = table.frame(model.feature_names_in_, map(bool, model.encoder_.categories))
-    added = _classes(model, X) if isinstance(model, Classifier) else _numbers(model, X, level)
-    text = pd.concat([table.cells, pd.DataFrame(added, X.index)], axis=1).to_csv(index=False)
-    if out:
-        with replacing(out) as file:
-            file.write(text.encode())
-    else:
-        sys.stdout.buffer.write(text.encode())
+        if out.suffix.lower() in _NOT_CSV:
+            raise ValueError(f"predictions are written as CSV, so --out cannot end in {out.suffix}")
+    model = load(model_path)
+    needs = Needs.of_model(model)
+    table = read_table(data, options, needs.names)
+    matched = Matched(needs, table, inputs=inputs, missing=missing)
+    doubts = _Doubts(model, [each.source for each in matched.inputs])
+    with output(out) as file:
+        for number, (block, X) in enumerate(matched.blocks()):
+            added = added_columns(model, X, level) | doubts.marks(X)
+            if number == 0:
+                file.write(as_csv([_header(table.columns, list(added), table.remarks)]))
+            typed = (map(inert, column) for column in block.cells.T)
+            file.write(as_csv(zip(*typed, *added.values(), strict=True)))
+    tell([*table.notes, *doubts.notes()])
 
 
-def _numbers(model: Regressor, X: pd.DataFrame, level: float) -> dict[str, object]:
-    parts = zip(
-        ("pred", "std", "low", "high"),
-        (*model.predict(X, True), *model.predict_interval(X, level)),
-        strict=True,
-    )
-    columns = {suffix: values.reshape(len(X), -1) for suffix, values in parts}
+def added_columns(model: Regressor | Classifier, X: pd.DataFrame, level: float) -> dict[str, Any]:
+    """By name, a list with a cell for each row."""
+    if isinstance(model, Classifier):
+        (target,), probabilities = model.target_names_, _finite(model.predict_proba(X), X)
+        labels = list(map(str, model.classes_))
+        each = zip(labels, probabilities.T.tolist(), strict=True)
+        best = [inert(labels[place]) for place in probabilities.argmax(1)]
+        return {f"{target}_pred": best} | {f"{target}_prob_{label}": p for label, p in each}
+    with np.errstate(over="ignore", invalid="ignore"):
+        parts = [part.reshape(len(X), -1) for part in model.predict_summary(X, level)]
     return {
-        f"{target}_{suffix}": values[:, k]
+        f"{target}_{suffix}": _finite(part, X)[:, k].tolist()
         for k, target in enumerate(model.target_names_)
-        for suffix, values in columns.items()
+        for suffix, part in zip(("pred", "std", "low", "high"), parts, strict=True)
     }
 
 
-def _classes(model: Classifier, X: pd.DataFrame) -> dict[str, object]:
-    (target,), probabilities = model.target_names_, model.predict_proba(X)
-    each = {
-        f"{target}_prob_{label}": p
-        for label, p in zip(model.classes_, probabilities.T, strict=True)
-    }
-    return {f"{target}_pred": model.classes_[probabilities.argmax(1)], **each}
+def _finite(values: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+    if not (fine := np.isfinite(values).all(1)).all():
+        raise ValueError(f"the prediction for line {X.index[fine.argmin()]} is too large to hold")
+    return values
+
+
+def _header(own: list[str], added: list[str], remarks: list[str]) -> list[str]:
+    """An earlier prediction gives up its name, or a script would read it for the new one."""
+    names, taken = [], {*own, *added}
+    for name in own:
+        new = name
+        while name in added and new in taken:
+            new += "_old"
+        if new != name:
+            remarks.append(f"the table's own {name!r} is written as {new!r}")
+        names.append(new)
+    return list(map(inert, names + added))
+
+
+class _Doubts:
+    """Counts the cells for which the model has to fall back on a column's average."""
+
+    def __init__(self, model: Regressor | Classifier, names: list[str]) -> None:
+        encoder = model.encoder_
+        self._names, self._categories = names, encoder.categories
+        self._never_missing = np.setdiff1d(encoder.column, encoder.column[encoder.kind == MISSING])
+        self._unseen, self._missing = Counter[str](), Counter[str]()
+
+    def marks(self, X: pd.DataFrame) -> dict[str, list[str]]:
+        """For a model with categories: in each row, the columns that hold an unseen one."""
+        gaps = X.isna().to_numpy().sum(0)
+        self._missing.update({self._names[d]: gaps[d] for d in self._never_missing if gaps[d]})
+        marks = np.full(len(X), "", dtype=object)
+        for d, labels in enumerate(self._categories):
+            if labels and (unseen := X.iloc[:, d].cat.codes.to_numpy() >= len(labels)).any():
+                self._unseen[self._names[d]] += unseen.sum()
+                marks[unseen] += f"; {self._names[d]}"
+        return {_UNSEEN: [inert(mark[2:]) for mark in marks]} if any(self._categories) else {}
+
+    def notes(self) -> list[str]:
+        kinds = {
+            f"unseen categories, marked in {_UNSEEN},": self._unseen,
+            "missing values, where training had none,": self._missing,
+        }
+        return [
+            f"{kind} were replaced by the column's average: "
+            + listed([f"{rows:,} in {name}" for name, rows in counts.items()], 8)
+            for kind, counts in kinds.items()
+            if counts
+        ]

@@ -3,37 +3,42 @@
 import textwrap
 from typing import Any
 
+from hessnet.formats.tables.options import listed
+
 
 def as_text(summary: dict[str, Any]) -> str:
-    skipped = summary["rows_without_target"]
-    lines = [
-        f"{summary['task'].capitalize()} of {', '.join(summary['targets'])} on {summary['rows']:,} rows"
-        + (f" ({skipped:,} without a target skipped)" if skipped else ""),
-        "",
-        "Inputs",
-        *_columns(summary["columns"]),
-        "",
-    ]
+    targets, skipped = summary["targets"], summary["rows_without_target"]
+    title = f"{summary['task'].capitalize()} of {listed(targets)} on {summary['rows']:,} rows"
+    lines = [title + f" ({skipped:,} without a target skipped)" * bool(skipped)]
+    if classes := summary["classes"]:
+        lines += _wrapped(listed([f"{label} ({rows:,})" for label, rows in classes.items()]))
+    lines += _section("Inputs", _by_use(summary["columns"]))
+    lines += _section("Left out", _by_use(summary["left_out"]))
+    lines += _section("Notes", summary["notes"])
     together = f", with each {summary['group']} held out whole" if summary["group"] else ""
-    lines += [f"On held-out rows{together}", *_scores(summary["held_out"], summary["targets"])]
+    lines += ["", f"On held-out rows{together}", *_scores(summary["held_out"], targets)]
     if test := summary["test"]:
-        lines += [f"On the {test['rows']:,} test rows", *_scores(test, summary["targets"])]
+        lines += [f"On the {test['rows']:,} test rows", *_scores(test, targets)]
     networks = "1 network" if summary["members"] == 1 else f"{summary['members']} networks"
     saved = f"Saved {summary['model']}: {networks}, {summary['weights']:,} weights"
     return "\n".join([*lines, "", f"{saved}, {summary['seconds']:.1f} s"])
 
 
-def _columns(columns: dict[str, str]) -> list[str]:
-    by_use: dict[str, list[str]] = {}
+def _section(title: str, items: list[str]) -> list[str]:
+    return ["", title, *(line for item in items for line in _wrapped(item))] if items else []
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(
+        text, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+    )
+
+
+def _by_use(columns: dict[str, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
     for name, use in columns.items():
-        by_use.setdefault(use, []).append(name)
-    lines = []
-    for use, names in by_use.items():
-        listed = ", ".join(names[:30]) + (f" and {len(names) - 30:,} more" if names[30:] else "")
-        lines += textwrap.wrap(
-            f"{use}: {listed}", 100, initial_indent="  ", subsequent_indent="    "
-        )
-    return lines
+        names.setdefault(use, []).append(name)
+    return [f"{use}: {listed(these)}" for use, these in names.items()]
 
 
 def _scores(scores: dict[str, Any], targets: list[str]) -> list[str]:

@@ -1,20 +1,26 @@
 """From a user's columns to standardised features."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from hessnet.estimators.reading import label_key
 from hessnet.estimators.warps import choose_warp, warped
 
 MOST_CATEGORIES = 200
 """A column's commonest categories get a feature each; the others share none."""
 
 _WARP_ROWS = 5000
+_BLOCK_CELLS = 1_000_000
 _FARTHEST = 1e6  # standard deviations; beyond it a new value could overflow the error bar
 
 NUMBER, WARPED, MISSING, CATEGORY = range(4)
+
+Blocks: TypeAlias = Iterable[tuple[np.ndarray, np.ndarray]]
+"""Coded rows and their positive weights. Each `iter` starts again from the first block."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Scale:
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "Scale":
         """Missing values are left out. A constant column gets a spread of 0."""
         present = ~np.isnan(values)
-        shares = present * (weights / weights.max())[:, None]
+        shares = present * (weights / (weights.max() or 1)).reshape(len(values), -1)
         shares /= np.maximum(shares.sum(0), 1e-300)
         counted = shares > 0
         low = np.where(counted.any(0), values.min(0, where=counted, initial=np.inf), 0)
@@ -44,6 +50,18 @@ class Scale:
         return cls(
             middle + reach * mean, reach * np.sqrt(np.einsum("nd,nd,nd->d", shares, unit, unit))
         )
+
+    @classmethod
+    def of_blocks(cls, blocks: Blocks) -> "Scale":
+        """A block counts as two points, centre ± spread, which have its mean and its variance."""
+        parts = [
+            (cls.of(values, weights), weights @ ~np.isnan(values)) for values, weights in blocks
+        ]
+        if len(parts) == 1:
+            return parts[0][0]
+        with np.errstate(over="ignore"):
+            points = [scale.centre + side * scale.spread for scale, _ in parts for side in (-1, 1)]
+        return cls.of(np.nan_to_num(points), np.repeat([mass for _, mass in parts], 2, axis=0))
 
     def standard(self, values: np.ndarray) -> np.ndarray:
         return (values - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
@@ -71,31 +89,38 @@ class Encoder:
 
     @classmethod
     def fit(cls, coded: np.ndarray, categories: list[Any], weights: np.ndarray) -> "Encoder":
-        scale = Scale.of(coded, weights)
-        step = 1 + len(coded) // _WARP_ROWS
+        rows = max(1000, _BLOCK_CELLS // coded.shape[1])
+        blocks = [(coded[n : n + rows], weights[n : n + rows]) for n in range(0, len(coded), rows)]
+        return cls.of_blocks(blocks, categories)
+
+    @classmethod
+    def of_blocks(cls, blocks: Blocks, categories: list[Any]) -> "Encoder":
+        """Three passes over the blocks, holding one at a time. Their sizes do not matter."""
+        tally = _Tally(blocks, categories)
+        scale, sample = tally.scale, _every(1 + tally.rows // _WARP_ROWS, blocks)
         features = []
-        for d, (values, labels) in enumerate(zip(coded.T, categories, strict=True)):
-            missing = np.isnan(values)
+        for d, labels in enumerate(categories):
             if labels is not None:
-                features += [
-                    (d, CATEGORY, code, 0.0) for code in _marked_categories(values, weights)
-                ]
+                features += [(d, CATEGORY, code, 0.0) for code in _commonest(tally.counts[d])]
             elif scale.spread[d] > 0:
                 features.append((d, NUMBER, 0.0, 0.0))
-                present = values[~missing]
-                # With the extremes, since one wild value is reason enough for a warp.
-                sample = np.r_[present[::step], [present.min(), present.max()] * (step > 1)]
-                if warp := choose_warp((sample - scale.centre[d]) / scale.spread[d]):
+                values = sample[~np.isnan(sample[:, d]), d]
+                if len(sample) < tally.rows:  # one wild value is reason enough for a warp
+                    values = np.r_[values, tally.ranges[:, d]]
+                if warp := choose_warp((values - scale.centre[d]) / scale.spread[d]):
                     features.append((d, WARPED, *warp))
-            if missing.any() and not missing.all():
+            if 0 < tally.missing[d] < tally.rows:
                 features.append((d, MISSING, 0.0, 0.0))
         table = np.array(features or [(0, NUMBER, 0, 0)], dtype=float)
         column, kind, parameters = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:]
-        made = Scale.of(_features(coded, scale, column, kind, parameters), weights)
+        made = Scale.of_blocks(
+            (_features(coded, scale, column, kind, parameters), weights)
+            for coded, weights in blocks
+        )
         # A rare mark would be huge in standard deviations, and cheap to overfit.
-        spread = np.where(kind >= MISSING, 0.5, made.spread)
-        ranges = np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])
-        return cls(categories, column, kind, parameters, scale, Scale(made.centre, spread), *ranges)
+        features_scale = Scale(made.centre, np.where(kind >= MISSING, 0.5, made.spread))
+        lowest, highest = np.nan_to_num(tally.ranges)
+        return cls(categories, column, kind, parameters, scale, features_scale, lowest, highest)
 
     def features(self, coded: np.ndarray) -> np.ndarray:
         made = _features(coded, self.columns_scale, self.column, self.kind, self.parameters)
@@ -143,9 +168,35 @@ def _features(
     return features
 
 
-def _marked_categories(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    present = codes >= 0
-    counts = np.bincount(codes[present].astype(int), weights[present])
+class _Tally:
+    """What one pass over the blocks tells of each column."""
+
+    def __init__(self, blocks: Blocks, categories: list[Any]) -> None:
+        self.rows, self.missing = 0, np.zeros(len(categories), int)
+        self.ranges = np.full((2, len(categories)), np.nan)
+        self.counts = {d: np.zeros(len(c)) for d, c in enumerate(categories) if c is not None}
+        self.scale = Scale.of_blocks(self._add(*block) for block in blocks)
+
+    def _add(self, coded: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.rows += len(coded)
+        self.missing += np.isnan(coded).sum(0)
+        self.ranges[0] = np.fmin(self.ranges[0], np.fmin.reduce(coded))
+        self.ranges[1] = np.fmax(self.ranges[1], np.fmax.reduce(coded))
+        for d, counts in self.counts.items():
+            present = coded[:, d] >= 0
+            counts += np.bincount(coded[present, d].astype(int), weights[present], len(counts))
+        return coded, weights
+
+
+def _every(step: int, blocks: Blocks) -> np.ndarray:
+    parts, passed = [], 0
+    for coded, _ in blocks:
+        parts.append(coded[-passed % step :: step].copy())
+        passed += len(coded)
+    return np.concatenate(parts)
+
+
+def _commonest(counts: np.ndarray) -> np.ndarray:
     commonest = np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))]
     return np.sort(commonest[len(commonest) <= 2 :])  # of two, one says it all
 
@@ -158,7 +209,18 @@ def as_text(labels: Any) -> list[str]:
     ]
 
 
-def category_codes(column: pd.Series, categories: list[str]) -> np.ndarray:
-    """Each value's place in `categories`: NaN if it is missing, and −1 if it is not there."""
+def category_codes(
+    column: pd.Series, categories: list[str], missing: Sequence[str] = ()
+) -> np.ndarray:
+    """Each value's place in `categories`: NaN if it is missing, and −1 if it is not there.
+
+    A label that is not there as it stands may be there with other padding or in another case.
+    """
     codes, found = pd.factorize(column)
-    return np.r_[pd.Index(categories).get_indexer(as_text(found)), np.nan][codes]
+    texts = as_text(found)
+    places = pd.Index(categories, dtype=object).get_indexer(texts).astype(float)
+    if (unknown := np.flatnonzero(places < 0)).size:
+        by_key: dict[str, float] = {label_key(label): p for p, label in enumerate(categories)}
+        by_key |= dict.fromkeys(map(label_key, missing), np.nan)
+        places[unknown] = [by_key.get(label_key(texts[n]), -1) for n in unknown]
+    return np.r_[places, np.nan][codes]

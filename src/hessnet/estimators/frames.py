@@ -9,22 +9,38 @@ from pandas.api import types
 from sklearn.utils.validation import validate_data
 
 from hessnet.estimators.encoding import as_text, category_codes
+from hessnet.estimators.reading import Column, Reading, label_key
 
 _MOSTLY = 0.8
 
 
 def coded_for_fit(estimator: Any, X: Any) -> tuple[np.ndarray, list[list[str] | None]]:
-    """Also records the columns' names and number on the estimator, as scikit-learn asks."""
+    """Also records the columns' names, number and kinds on the estimator."""
     X = _frame_if_mixed(X)
     if not isinstance(X, pd.DataFrame):
         coded = _numbers(estimator, X, reset=True)
+        estimator.reading_ = Reading((Column("number"),) * coded.shape[1])
         return coded, [None] * coded.shape[1]
     categories = [_categories(name, column) for name, column in X.items()]
+    each = zip(X.items(), categories, strict=True)
+    kinds = ["category" if labels else _kind(column) for (_, column), labels in each]
+    estimator.reading_ = Reading(tuple(map(Column, kinds)))
     return _coded_frame(estimator, X, categories, reset=True), categories
 
 
 def coded_like_fit(estimator: Any, X: Any, categories: list[list[str] | None]) -> np.ndarray:
-    X = _frame_if_mixed(X)
+    """A model that the command fitted may have codes for a missing value. They hold here too."""
+    coded = _coded_like_fit(estimator, _frame_if_mixed(X), categories)
+    columns = estimator.reading_.inputs
+    if having := [d for d, c in enumerate(columns) if c.missing and c.kind == "number"]:
+        coded = coded.copy()
+    for d in having:
+        codes = pd.to_numeric(list(map(label_key, columns[d].missing)), errors="coerce")
+        coded[np.isin(coded[:, d], codes), d] = np.nan
+    return coded
+
+
+def _coded_like_fit(estimator: Any, X: Any, categories: list[list[str] | None]) -> np.ndarray:
     if not isinstance(X, pd.DataFrame):
         if not any(categories):
             return _numbers(estimator, X, reset=False)
@@ -58,9 +74,10 @@ def _coded_frame(estimator: Any, X: pd.DataFrame, categories: list[Any], *, rese
     if any(categories) or not all(map(types.is_any_real_numeric_dtype, set(X.dtypes))):
         coded = np.empty(X.shape)
         for d, ((name, column), labels) in enumerate(zip(X.items(), categories, strict=True)):
-            coded[:, d] = (
-                category_codes(column, labels) if labels else _column_numbers(name, column)
-            )
+            if labels:
+                coded[:, d] = category_codes(column, labels, estimator.reading_.inputs[d].missing)
+            else:
+                coded[:, d] = _column_numbers(name, column)
         X = pd.DataFrame(coded, columns=X.columns, copy=False)
     return _numbers(estimator, X, reset=False)
 
@@ -77,12 +94,20 @@ def _categories(name: Any, column: pd.Series) -> list[str] | None:
             if types.infer_dtype(cells) in ("date", "datetime"):
                 return None
             raise TypeError(f"column {name!r} holds things that are neither text nor numbers")
-    return sorted(set(as_text(column.dropna().unique()))) or None
+    labels = set(as_text(column.dropna().unique()))
+    return sorted(labels, key=lambda label: (label_key(label), label)) or None
+
+
+def _kind(column: pd.Series) -> str:
+    held = types.infer_dtype(column)
+    if held in ("date", "datetime", "datetime64"):
+        return "date"
+    return {"timedelta64": "time", "boolean": "boolean"}.get(held, "number")
 
 
 def _column_numbers(name: Any, column: pd.Series) -> np.ndarray:
     """Dates and durations count in days."""
-    if types.is_datetime64_any_dtype(column) or types.infer_dtype(column) in ("date", "datetime"):
+    if _kind(column) == "date":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     if types.is_timedelta64_dtype(column):
         column = column / pd.Timedelta(days=1)
@@ -95,4 +120,6 @@ def _column_numbers(name: Any, column: pd.Series) -> np.ndarray:
             f"column {name!r} holds numbers, but row {row} (counting from 0) has "
             f"{column.iloc[row]!r}; correct it, or give the column the dtype 'category'"
         )
+    if types.infer_dtype(column) == "string":  # pandas' own reading can be off in the last digit
+        numbers = column.astype(object).map(float, na_action="ignore")
     return numbers.to_numpy(dtype=float, na_value=np.nan)

@@ -1,5 +1,6 @@
-"""What a model file holds. Every name here is part of the format; docs/model-file.md lists them."""
+"""Saving a model, and loading one that is whole and consistent."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,108 +8,147 @@ import numpy as np
 
 from hessnet.arrays.namespace import require_shape
 from hessnet.bayes.posterior import Posterior
-from hessnet.bayes.prior import Prior
 from hessnet.derivatives.inverses import DenseInverse, Inverse, KroneckerInverse, LowRankInverse
 from hessnet.derivatives.network import Network
 from hessnet.estimators.base import Estimator
 from hessnet.estimators.classifier import Classifier
 from hessnet.estimators.committee import Member
-from hessnet.estimators.encoding import Encoder, Scale
-from hessnet.estimators.noise import Noise
+from hessnet.estimators.encoding import CATEGORY
+from hessnet.estimators.planning import checked_committee, checked_hidden
+from hessnet.estimators.reading import KINDS
 from hessnet.estimators.regressor import Regressor
+from hessnet.formats import model_parts as parts
 from hessnet.formats.archive import ModelFileError, read_archive, write_archive
+from hessnet.formats.model_parts import MATRIX, NUMBER, TEXT, VECTOR, many, optional, part, require
 
 Node = dict[str, Any]
 
-MOST_UNMASKED_WEIGHTS = 5_000_000
+MOST_NETWORKS = 10_000
+MOST_WEIGHTS = 20_000_000
+"""Over all networks, counting those that a mask has removed."""
+MOST_DERIVATIVES = 50_000_000
+"""Outputs times weights of one network: what the error bar of a single row takes."""
+
+_SETTINGS = ("committee", "hidden", "n_jobs", "random_state")
 
 
 def save(model: Estimator, path: str | Path) -> None:
-    settings = model.get_params()
+    settings = {name: getattr(model, name) for name in _SETTINGS}
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None  # a generator's state is no part of the model
-    names = getattr(model, "feature_names_in_", None)
     document = {
         "task": "regression" if isinstance(model, Regressor) else "classification",
         "settings": settings,
-        "input_names": None if names is None else list(names),
+        "input_names": optional(many(TEXT)).write(getattr(model, "feature_names_in_", None)),
         "target_names": model.target_names_,
+        "reading": parts.READING.write(model.reading_),
         "validation": model.validation_,
-        "encoder": _encoder_node(model.encoder_),
+        "encoder": parts.ENCODER.write(model.encoder_),
+        "region": parts.REGION.write(model.region_),
+        "relevance": model.relevance_,
+        "rows": model.n_rows_,
         "members": list(map(_member_node, model.members_)),
     }
     if isinstance(model, Regressor):
-        document["target_scale"] = vars(model.target_scale_)
+        document["target_scale"] = parts.SCALE.write(model.target_scale_)
         document["flat_target"] = model.flat_target_
-        document["noise"] = [vars(n) | {"network": _network_node(n.network)} for n in model.noise_]
+        document["wild_limits"] = model.wild_limits_
+        document["noise"] = many(parts.NOISE).write(model.noise_)
     elif isinstance(model, Classifier):
         document["classes"] = _labels_node(model.classes_)
+    _check_limits(document)  # or the file could be written and never read
     write_archive(document, path)
 
 
 def load(path: str | Path) -> Regressor | Classifier:
-    """The model that `save` wrote. Reading runs no code from the file; a bad one is a ValueError."""
+    """The model that `save` wrote. No code in the file is run; a bad file is a ValueError."""
     document = read_archive(path)
     try:
-        model = _model(document)
-        _try_out(model)
+        with np.errstate(all="raise", under="ignore"):
+            _check_limits(document)
+            model = _model(document)
+            _check_columns(model)
+            _try_out(model)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(
-            f"{path} is damaged: its parts do not fit together ({error})"
+            f"{path} is damaged: its parts do not fit together ({error!s:.200})"
         ) from None
     return model
 
 
+def _check_limits(document: Node) -> None:
+    networks = [node["network"] for node in (*document["members"], *document.get("noise", ()))]
+    require(len(networks) <= MOST_NETWORKS, f"a model may have {MOST_NETWORKS:,} networks")
+    counts = list(map(parts.unmasked_weights, networks))
+    require(sum(counts) <= MOST_WEIGHTS, f"a model may have {MOST_WEIGHTS:,} weights")
+    most = max(count * node["sizes"][-1] for count, node in zip(counts, networks, strict=True))
+    require(most <= MOST_DERIVATIVES, f"outputs times weights may be {MOST_DERIVATIVES:,}")
+
+
 def _model(document: Node) -> Regressor | Classifier:
-    settings = document["settings"]
+    settings = {name: document["settings"][name] for name in _SETTINGS}
     if isinstance(settings["hidden"], list):
         settings["hidden"] = tuple(settings["hidden"])
     model = {"regression": Regressor, "classification": Classifier}[document["task"]](**settings)
-    model.encoder_ = _encoder(document["encoder"])
+    checked_hidden(model.hidden), checked_committee(model.committee), model._threads()
+    model.encoder_ = parts.ENCODER.read(document["encoder"])
     model.n_features_in_ = len(model.encoder_.categories)
     if document["input_names"] is not None:
-        model.feature_names_in_ = np.array(document["input_names"], dtype=object)
-    model.target_names_ = document["target_names"]
-    model.validation_ = document["validation"]
+        model.feature_names_in_ = np.array(many(TEXT).read(document["input_names"]), dtype=object)
+    model.target_names_ = many(TEXT).read(document["target_names"])
+    model.reading_ = parts.READING.read(document["reading"])
+    model.validation_ = parts.plain(dict).read(document["validation"])
+    model.region_ = parts.REGION.read(document["region"])
+    model.relevance_ = VECTOR.read(document["relevance"])
+    model.n_rows_ = parts.WHOLE.read(document["rows"])
     model.members_ = list(map(_member, document["members"]))
     if isinstance(model, Regressor):
-        model.target_scale_ = Scale(**document["target_scale"])
-        model.flat_target_ = document["flat_target"]
-        model.noise_ = [Noise(**n | {"network": _network(n["network"])}) for n in document["noise"]]
+        model.target_scale_ = parts.SCALE.read(document["target_scale"])
+        model.flat_target_ = parts.FLAG.read(document["flat_target"])
+        model.wild_limits_ = VECTOR.read(document["wild_limits"])
+        model.noise_ = many(parts.NOISE).read(document["noise"])
     else:
         model.classes_ = _labels(document["classes"])
     return model
 
 
+def _check_columns(model: Regressor | Classifier) -> None:
+    encoder, reading, D = model.encoder_, model.reading_, model.n_features_in_
+    names = getattr(model, "feature_names_in_", range(D))
+    by_column = (*vars(encoder.columns_scale).values(), encoder.lowest, encoder.highest)
+    require(len(model.relevance_) == D, "relevance")
+    require({len(x) for x in (*by_column, names, set(names), reading.inputs)} == {D}, "inputs")
+    by_feature = (*vars(encoder.features_scale).values(), encoder.kind, encoder.parameters)
+    require(set(map(len, by_feature)) == {len(encoder.column)}, "features")
+    require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(CATEGORY + 1)), "features")
+    require(len(reading.targets) in (0, len(model.target_names_)), "targets")
+    require(len(set(model.target_names_)) == len(model.target_names_), "targets")
+    of_targets = "category" if isinstance(model, Classifier) else "number"
+    require(all(column.kind == of_targets for column in reading.targets), "targets")
+    for column, labels in zip(reading.inputs, encoder.categories, strict=True):
+        require(column.kind in KINDS and (column.kind == "category") == bool(labels), "kinds")
+        require(len(set(labels or ())) == len(labels or ()), "a category is there twice")
+
+
 def _try_out(model: Regressor | Classifier) -> None:
-    """One prediction touches every array, so a wrong shape shows now and not in use."""
-    with np.errstate(all="raise", under="ignore"):
-        row = model.encoder_.features(np.full((1, model.n_features_in_), np.nan))
-        if not np.isfinite(model.of_features(row)).all():
-            raise ValueError("it does not give a finite prediction")
-
-
-def _encoder_node(encoder: Encoder) -> Node:
-    scales = {name: vars(getattr(encoder, name)) for name in ("columns_scale", "features_scale")}
-    return vars(encoder) | scales
-
-
-def _encoder(node: Node) -> Encoder:
-    return Encoder(
-        **node | {name: Scale(**node[name]) for name in ("columns_scale", "features_scale")}
-    )
-
-
-def _network_node(network: Network) -> Node:
-    return {"sizes": network.sizes, **network.settings()}
-
-
-def _network(node: Node) -> Network:
-    sizes, settings = node["sizes"], {k: v for k, v in node.items() if k != "sizes"}
-    pairs = [*node["skips"], *((n, n + 1) for n in range(len(sizes) - 1))]
-    if len(sizes) > 100 or sum((sizes[a] + 1) * sizes[b] for a, b in pairs) > MOST_UNMASKED_WEIGHTS:
-        raise ValueError(f"a network has over {MOST_UNMASKED_WEIGHTS:,} weights or 100 layers")
-    return Network(sizes, **settings)
+    """A few predictions touch every array, so that a fault shows now and not in use."""
+    encoder, K = model.encoder_, len(model.target_names_)
+    require(min(member.share for member in model.members_) > 0, "the members' shares")
+    outputs = {member.network.sizes[-1] for member in model.members_}
+    if isinstance(model, Classifier):
+        classes = len(model.classes_)
+        require(K == 1 < classes and outputs == {classes if classes > 2 else 1}, "the classes")
+    else:
+        scale = model.target_scale_
+        require(len(model.wild_limits_) == K, "targets")
+        require(
+            outputs | {len(model.noise_), len(scale.centre), len(scale.spread)} == {K}, "targets"
+        )
+        require(scale.spread.min() > 0 and (K == 1 or not model.flat_target_), "targets")
+        require(all(n.degrees > 2 and n.level > 0 <= n.factor for n in model.noise_), "the noise")
+    for row in (encoder.lowest, encoder.highest, encoder.lowest * np.nan):
+        require(np.isfinite(model.of_features(encoder.features(row[None]))).all(), "no prediction")
+        model.region_.excludes(row[None], encoder)
 
 
 def _member_node(member: Member) -> Node:
@@ -117,9 +157,9 @@ def _member_node(member: Member) -> Node:
         "recipe": member.recipe,
         "share": member.share,
         "projection": member.projection,
-        "network": _network_node(member.network),
+        "network": parts.NETWORK.write(member.network),
         "weights": member.w,
-        "prior": vars(posterior.prior),
+        "prior": parts.PRIOR.write(posterior.prior),
         "noise_precision": posterior.noise_precision,
         "log_likelihood": posterior.log_likelihood,
         "covariance": _covariance_node(posterior.covariance),
@@ -127,33 +167,41 @@ def _member_node(member: Member) -> Node:
 
 
 def _member(node: Node) -> Member:
-    network, prior = _network(node["network"]), Prior(**node["prior"])
-    w = network.checked_weights(node["weights"])
+    network, prior = parts.NETWORK.read(node["network"]), parts.PRIOR.read(node["prior"])
+    w = network.checked_weights(VECTOR.read(node["weights"]))
     require_shape(prior.groups, w.shape, "the prior's groups")
-    covariance = _covariance(node["covariance"], network)
     posterior = Posterior(
-        network, w, prior, node["noise_precision"], covariance, node["log_likelihood"]
+        network,
+        w,
+        prior,
+        VECTOR.read(node["noise_precision"]),
+        _covariance(node["covariance"], network),
+        NUMBER.read(node["log_likelihood"]),
     )
-    return Member(node["recipe"], node["share"], posterior, node["projection"])
+    projection = optional(MATRIX).read(node["projection"])
+    return Member(TEXT.read(node["recipe"]), NUMBER.read(node["share"]), posterior, projection)
 
 
 def _covariance_node(covariance: Inverse) -> Node:
     if isinstance(covariance, DenseInverse):
         return {"form": "dense", "root": covariance.root[np.tri(len(covariance.root), dtype=bool)]}
-    form = "low rank" if isinstance(covariance, LowRankInverse) else "kronecker"
-    return {"form": form} | {k: v for k, v in vars(covariance).items() if k != "layout"}
+    if isinstance(covariance, LowRankInverse):
+        return {"form": "low rank"} | part(LowRankInverse, **parts.LOW_RANK).write(covariance)
+    return {"form": "kronecker"} | part(KroneckerInverse, **parts.KRONECKER).write(covariance)
 
 
 def _covariance(node: Node, network: Network) -> Inverse:
     form, W = node.pop("form"), network.n_weights
     if form == "dense":
-        require_shape(node["root"], (W * (W + 1) // 2,), "the covariance's root")
+        require_shape(VECTOR.read(node["root"]), (W * (W + 1) // 2,), "the covariance's root")
         root = np.zeros((W, W))
         root[np.tri(W, dtype=bool)] = node["root"]
         return DenseInverse(root=root)
-    return (
-        LowRankInverse(**node) if form == "low rank" else KroneckerInverse(network.layout, **node)
-    )
+    if form == "low rank":
+        require_shape(MATRIX.read(node["directions"]), (W, "rank"), "the covariance's directions")
+        return part(LowRankInverse, **parts.LOW_RANK).read(node)
+    require(form == "kronecker", "a covariance has an unknown form")
+    return part(partial(KroneckerInverse, network.layout), **parts.KRONECKER).read(node)
 
 
 def _labels_node(labels: np.ndarray) -> Node:
@@ -164,13 +212,17 @@ def _labels_node(labels: np.ndarray) -> Node:
         plain = [label.decode("latin-1") for label in plain]
     if not all(isinstance(label, str | int | float) for label in plain):
         raise TypeError("only labels that are text, numbers or dates can be saved")
-    return {"labels": plain, "dtype": "U" if labels.dtype.kind == "U" else labels.dtype.str}
+    kind = labels.dtype.kind
+    return {"labels": plain, "dtype": kind if kind in "US" else labels.dtype.str}
 
 
 def _labels(node: Node) -> np.ndarray:
-    dtype = np.dtype(node["dtype"])
+    labels = many(parts.plain(str, int, float, bool)).read(node["labels"])
+    dtype = np.dtype(TEXT.read(node["dtype"]))
+    require(dtype.kind in "biufmMOSU" and dtype.itemsize <= 16, "the labels' type")
+    # An array of text gives every label the room of the longest.
+    room = len(labels) * max(len(str(label)) for label in labels)
+    require(room <= MOST_WEIGHTS and len(set(labels)) == len(labels), "the labels")
     if dtype.kind == "S":
-        return np.array([label.encode("latin-1") for label in node["labels"]])
-    if dtype.itemsize > 16:
-        raise ValueError(f"the labels have the type {dtype}")
-    return np.array(node["labels"], dtype=dtype)
+        return np.array([label.encode("latin-1") for label in labels])
+    return np.array(labels, dtype=dtype)

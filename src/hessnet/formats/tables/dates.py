@@ -6,7 +6,8 @@ from datetime import date
 
 from hessnet.estimators.reading import tidy
 
-ORDERS = ("dmy", "mdy", "ymd")
+ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+ORDERS = tuple(ORDER_WORDS)
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {

@@ -72,7 +72,7 @@ class Layout:
         names = list(map(tidy, header))
         if names[0] in ("#", "%") and len(names) == length + 1:  # a header written as a comment
             names = names[1:]
-        names[0] = re.sub(r"^[#%] (?!of )", "", names[0])
+        names[0] = re.sub(r"^# (?!of )", "", names[0])
         if self.grid.delimiter == " " and len(names) == length - 1:
             counted = [cells[0] for cells in rows]
             if any(counted == list(map(str, range(n, n + len(rows)))) for n in (0, 1)):

@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from hessnet.estimators.reading import tidy
 
 MISSING_LABELS = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "\\n"})
-_MISSING_NUMBERS = MISSING_LABELS | {
+MISSING_ONLY_AS_NUMBERS = {
     *("-", "--", "---", "–", "—", ".", "none", "nil", "missing", "nat", "-nan", "#na", "#nv"),
     *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
 }
 """Among labels these could be meant: a treatment "none", a charge "-"."""
+_MISSING_NUMBERS = MISSING_LABELS | MISSING_ONLY_AS_NUMBERS
 
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _UNIT = re.compile(r"([-+(]?)([$€£¥₹]?) ?([-+(]?[\d.,' ]*\d\)?) ?((?:[^\W\d_]|[%‰°$€£¥])\S{0,9})?")

@@ -1,6 +1,7 @@
 """A table: named columns, and blocks of rows that hold the cells as typed."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -82,14 +83,14 @@ class Table:
         """The column that matches exactly, else ignoring case."""
         if tidy(name) in self.places:
             return tidy(name)
-        matches = self._by_folded_name.get(tidy(name).casefold(), [])
+        matches = self._by_folded_name.get(_folded(name), [])
         return matches[0] if len(matches) == 1 else None
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.columns:
-            names.setdefault(name.casefold(), []).append(name)
+            names.setdefault(_folded(name), []).append(name)
         return names
 
     def find(self, name: str) -> str:
@@ -99,6 +100,11 @@ class Table:
         if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self.columns):
             return self.columns[int(name) - 1]
         raise self.no_column(name)
+
+    def find_all(self, names: Iterable[str]) -> list[str]:
+        """Each of `names` is a column, or several with commas between them."""
+        split = ([name] if self.match(name) else name.split(",") for name in names)
+        return list(dict.fromkeys(self.find(name.strip()) for name in chain.from_iterable(split)))
 
     def no_column(self, name: str) -> TableError:
         notes = "".join(f" ({note})" for note in self.notes)
@@ -154,6 +160,11 @@ def read_table(
     `expected` names some columns that the table should have, which helps to find its header.
     """
     return Table(Source(source), options or Options(), expected)
+
+
+def _folded(name: str) -> str:
+    """A header that is written as a comment has a mark before its first name."""
+    return re.sub("^[#%] ", "", tidy(name).casefold())
 
 
 def _grid(source: Source, options: Options) -> Grid:

@@ -16,7 +16,6 @@ from hessnet.formats.tables.options import Grid, Options, TableError, shown
 
 _BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 _VOTERS = 40  # cells of a column that settle its decimal mark
-_ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 class _Ambiguous(Exception):
@@ -155,12 +154,12 @@ class Values:
         if len(orders) > 1 and column.date_order in orders:
             orders = self._orders[name] = [column.date_order]
             self._remarks.append(
-                f"the dates in {name!r} were read {_ORDER_WORDS[orders[0]]}, as in training; "
+                f"the dates in {name!r} were read {dates.ORDER_WORDS[orders[0]]}, as in training; "
                 "--date-order changes that"
             )
         readings = {dates.days(cell, order) for order in orders}
         if len(readings) > 1 and not any(map(math.isnan, readings)):
-            choices = " or ".join(f"--date-order {o} ({_ORDER_WORDS[o]})" for o in orders)
+            choices = " or ".join(f"--date-order {o} ({dates.ORDER_WORDS[o]})" for o in orders)
             raise _Ambiguous(f"and no date in it shows the order of its parts; give {choices}")
         if len(orders) == 1:
             self._used_orders[name] = orders[0]

@@ -1,0 +1,82 @@
+"""Arguments and options that several commands share. Nothing heavy is imported here."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from hessnet.formats.tables import Options
+
+
+class DecimalMark(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+class Order(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+    ymd = "ymd"
+
+
+Data = Annotated[
+    Path,
+    Argument(metavar="DATA", help="A table: text, Excel or Parquet; - for standard input."),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model that `hessnet fit` saved.")]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="CODE", help="A code for missing, such as -200, or COL=CODE. Repeatable."),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, or its number.")]
+HeaderLine = Annotated[
+    int | None, Option(min=0, metavar="N", help="The line that names the columns; 0 for none.")
+]
+SkipLines = Annotated[
+    str | None, Option(metavar="LINES", help="Lines to leave out, such as 7,20-25.")
+]
+Delimiter = Annotated[
+    str | None, Option(metavar="CHAR", help="What separates cells: a character, tab or space.")
+]
+Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark.")]
+DateOrder = Annotated[Order | None, Option(help="How to read a date such as 01/02/2024.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1250.")]
+
+
+def table_options(
+    sheet: str | None,
+    header_line: int | None,
+    skip_lines: str | None,
+    delimiter: str | None,
+    decimal: DecimalMark | None,
+    date_order: Order | None,
+    encoding: str | None,
+) -> "Options":
+    from hessnet.formats.tables import Options
+
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(f"--delimiter takes one character, tab or space, not {delimiter!r}")
+    try:
+        "".encode("utf-8" if encoding is None else encoding)
+    except LookupError:
+        raise ValueError(f"--encoding takes a name such as cp1252, not {encoding!r}") from None
+    return Options(
+        sheet=sheet,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal={"point": ".", "comma": ","}[decimal] if decimal else None,
+        date_order=date_order and date_order.value,
+        header_line=header_line,
+        skip_lines=[_lines(part) for part in skip_lines.split(",")] if skip_lines else (),
+    )
+
+
+def _lines(text: str) -> range:
+    ends = [end.strip() for end in text.split("-")]
+    if len(ends) > 2 or not all(map(str.isdecimal, ends)) or int(ends[0]) > int(ends[-1]):
+        raise ValueError(f"--skip-lines takes numbers and ranges, such as 7,20-25, not {text!r}")
+    return range(int(ends[0]), int(ends[-1]) + 1)

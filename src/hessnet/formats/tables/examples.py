@@ -1,0 +1,75 @@
+"""A table's rows as the X and y of a model, each row with its line in the file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hessnet.arrays.memory import require_memory
+from hessnet.estimators.reading import Column
+from hessnet.formats.tables.labels import Spellings
+from hessnet.formats.tables.table import Block, Table
+
+
+@dataclass(frozen=True)
+class Examples:
+    """X and y are indexed by line. y is a Series for classes, and a frame for numbers."""
+
+    X: pd.DataFrame
+    y: pd.DataFrame | pd.Series
+    without_target: int
+    """How many rows were left out because they lack a target."""
+
+    @property
+    def lines(self) -> np.ndarray:
+        return self.X.index.to_numpy()
+
+
+@dataclass
+class Field:
+    """A model's column, and the column of the table that holds it."""
+
+    name: str
+    source: str
+    column: Column
+    known: Sequence[str] = ()
+    """The labels that the model has."""
+    spellings: Spellings = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.spellings = Spellings(self.known, self.column.missing)
+
+    def coded(self, table: Table, block: Block) -> np.ndarray:
+        cells = block.cells[:, table.places[self.source]]
+        if self.column.kind == "category":
+            return self.spellings.codes(cells)
+        return table.values.read(self.source, self.column, cells, block.lines)
+
+    def decoded(self, coded: np.ndarray) -> np.ndarray | pd.Categorical:
+        return self.spellings.categorical(coded) if self.column.kind == "category" else coded
+
+
+def frame_of(table: Table, fields: Sequence[Field], block: Block) -> pd.DataFrame:
+    return pd.DataFrame({f.name: f.decoded(f.coded(table, block)) for f in fields}, block.lines)
+
+
+def whole_frame(table: Table, fields: Sequence[Field]) -> pd.DataFrame:
+    """All rows, indexed by line. Only numbers are gathered: the text is let go block by block."""
+    parts: list[list[np.ndarray]] = [[] for _ in fields]
+    lines = []
+    for block in _while_they_fit(table, len(fields)):
+        lines.append(block.lines)
+        for part, each in zip(parts, fields, strict=True):
+            part.append(each.coded(table, block))
+    columns = {f.name: f.decoded(np.concatenate(parts.pop(0))) for f in fields}
+    return pd.DataFrame(columns, np.concatenate(lines))
+
+
+def _while_they_fit(table: Table, width: int) -> Iterator[Block]:
+    rows = 0
+    for block in table.blocks():
+        rows += len(block.lines)
+        what = f"{table.name}, read as far as line {block.lines[-1]:,},"
+        require_memory(3 * 8 * rows * width, what, "Use fewer rows or columns.")
+        yield block
