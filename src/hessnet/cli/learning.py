@@ -1,5 +1,114 @@
-"""The commands for learners."""
+"""The commands for learners. Each imports its work only when it runs."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 commands = typer.Typer()
+
+Model = Annotated[
+    Path | None, Argument(metavar="[MODEL]", help="A saved model, in place of the worked example.")
+]
+Member = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Which of MODEL's networks. [default: of the largest share]"),
+]
+
+
+@commands.command()
+def explain(
+    model: Model = None,
+    layers: Annotated[
+        str | None, Option(metavar="SIZES", help="From the inputs to the outputs. [default: 2,2,1]")
+    ] = None,
+    activation: Annotated[
+        str | None, Option(metavar="NAMES", help="One, or one per hidden layer. [default: relu]")
+    ] = None,
+    output: Annotated[
+        str | None, Option(metavar="NAME", help="linear, sigmoid or softmax. [default: linear]")
+    ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="NUMBERS", help="Each layer's matrix by rows, then its biases.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="Draw random weights.")] = None,
+    inputs: Annotated[
+        str | None, Option("--input", metavar="VALUES", help="Such as 1,2. For MODEL, a row.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="VALUES", help="One per output. For a classifier, the class.")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="Take MODEL's row from this table.")
+    ] = None,
+    row: Annotated[int | None, Option(min=1, metavar="N", help="Of --data. [default: 1]")] = None,
+    member: Member = None,
+    rate: Annotated[float, Option(help="The update's learning rate.")] = 0.1,
+    nudge: Annotated[float, Option(help="How far the check moves a weight.")] = 0.001,
+    check: Annotated[
+        str | None, Option(metavar="WEIGHT", help="The weight to nudge. [default: the first]")
+    ] = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print Markdown with LaTeX.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Work through a forward pass, a backward pass, a check and an update, by hand."""
+    from hessnet.cli import explaining
+
+    if markdown and as_json:
+        raise ValueError("choose one of --markdown and --json")
+    own = {
+        "layers": layers,
+        "activation": activation,
+        "output": output,
+        "weights": weights,
+        "seed": seed,
+    }
+    saved = {"data": data, "row": row, "member": member}
+    for name, value in (own if model else saved).items():
+        if value is not None:
+            raise ValueError(f"--{name} {'cannot be used with' if model else 'needs'} a MODEL")
+    if model:
+        from hessnet.cli.members import row_trace
+
+        trace, about = row_trace(model, member, inputs, target, data, row)
+    else:
+        trace, about = (
+            explaining.typed(layers, activation, output, weights, seed, inputs, target),
+            "",
+        )
+    form = "json" if as_json else "markdown" if markdown else "text"
+    explaining.run(trace, about, rate, nudge, check, form)
+
+
+@commands.command()
+def explore(
+    model: Model = None,
+    member: Member = None,
+    port: Annotated[
+        int | None,
+        Option(min=0, max=65535, metavar="N", help="0 for any free one. [default: 8650, if free]"),
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+) -> None:
+    """Trace, change and check every number in a browser."""
+    from hessnet.explorer.pages import Pages
+    from hessnet.explorer.server import serve
+    from hessnet.tracing.setups import worked_example
+
+    if model is None:
+        if member:
+            raise ValueError("--member needs a MODEL")
+        pages = Pages(worked_example())
+    else:
+        from hessnet.cli.members import average_trace
+
+        trace, about = average_trace(model, member)
+        try:
+            pages = Pages(trace, about)
+        except ValueError as error:
+            raise ValueError(
+                f"the explorer cannot show this network ({error}); "
+                "use `hessnet explain`, another --member, or a model with a smaller --hidden"
+            ) from None
+    serve(pages, port, browser=browser)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import Graph, Unit, Weight
 
-_ACROSS, _DOWN, _RADIUS = 215, 150, 33
+_ACROSS, _DOWN, _RADIUS = 225, 185, 33
 _MOST_LABELS = 20
 
 
@@ -21,14 +21,14 @@ class Edge(NamedTuple):
 class Diagram:
     def __init__(self, trace: Trace) -> None:
         graph, tallest = trace.graph, max(trace.network.sizes)
-        down = _DOWN if tallest <= 4 else 112
-        self.height = max(tallest, 2) * down + 20
+        down = _DOWN if tallest <= 2 else 160 if tallest <= 4 else 135
+        self.height = max(tallest, 2) * down
         self.places = {
-            unit: (70 + n * _ACROSS, self.height / 2 + (j - (len(layer) - 1) / 2) * down)
+            unit: (50 + n * _ACROSS, self.height / 2 + (j - (len(layer) - 1) / 2) * down)
             for n, layer in enumerate(graph.layers)
             for j, unit in enumerate(layer)
         }
-        self.loss = 70 + (len(graph.layers) - 1) * _ACROSS + 125, self.height / 2
+        self.loss = 50 + (len(graph.layers) - 1) * _ACROSS + 125, self.height / 2
         self.width, self.radius = self.loss[0] + 55, _RADIUS
         self.edges = [self._edge(w, trace.w[w.place], graph) for w in graph.weights if w.source]
         self.labelled = len(self.edges) <= _MOST_LABELS and tallest <= 4
@@ -39,7 +39,7 @@ class Diagram:
         bow = 0 if weight.to.layer == weight.source.layer + 1 else math.copysign(170, y0 - y1)
         # Labels stand towards the end with more units, where the lines lie further apart.
         sources, units = (len(graph.layers[u.layer]) for u in (weight.source, weight.to))
-        t = 0.5 if bow or min(sources, units) == 1 else 0.67 if units >= sources else 0.33
+        t = 0.5 if bow or min(sources, units) == 1 else 0.66 if units > sources else 0.34
         path = f"M{x0} {y0:g}Q{(x0 + x1) / 2:g} {(y0 + y1) / 2 + bow:g} {x1} {y1:g}"
         x, y = x0 + t * (x1 - x0), y0 + t * (y1 - y0) + bow / 2
         return Edge(weight, path, round(x), round(y), round(1 + 4 * math.tanh(abs(value)), 1))

@@ -15,7 +15,7 @@ from hessnet.tracing.passes import write_backward, write_forward
 from hessnet.tracing.quantities import Quantity, Sheet, Term
 from hessnet.tracing.tangent import TangentWriter
 
-MOST_WEIGHTS = 20_000
+MOST_WEIGHTS, _MOST_OUTPUTS = 20_000, 500
 
 
 def trace(network: Network, w: Any, x: Any, target: Any) -> "Trace":
@@ -130,3 +130,7 @@ class Trace:
 def require_traceable(network: Network, most: int = MOST_WEIGHTS) -> None:
     if network.n_weights > most:
         raise ValueError(f"this network has {network.n_weights:,} weights; the limit is {most:,}")
+    if network.sizes[-1] > _MOST_OUTPUTS:  # each line of a softmax names them all
+        raise ValueError(
+            f"this network has {network.sizes[-1]:,} outputs; the limit is {_MOST_OUTPUTS}"
+        )

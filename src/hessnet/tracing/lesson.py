@@ -14,10 +14,11 @@ from hessnet.tracing.quantities import Quantity, Sheet
 
 CAUTIONS = {
     "inactive": "An inactive unit is inactive for this input only. Another input may switch it on.",
-    "check": "One matching difference is no proof: it tests one weight, at one point, with one step.",
+    "check": "One matching difference is no proof: it tests one weight, one point and one step.",
     "update": "A lower loss on one example says nothing about new data.",
 }
 _WIDTH = 100
+_TIE = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,13 @@ class Lesson:
         self.trace, self.after, self.rate, self.about = trace, trace.updated(rate), rate, about
         weight = trace.weight(nudged) if nudged else trace.graph.weights[0]
         signs = [why_signs_differ(trace, w) for w in opposite_signs(trace)[:1]]
+        updates = [update_of(trace, self.after, w, rate) for w in trace.graph.weights]
         self.sections = [
             Section("given", "The example", (), [*filter(None, [about]), *_given(trace)]),
             Section("forward", "Forward pass", trace.forward),
             Section("backward", "Backward pass", trace.backward, signs),
             _check(trace, weight, step),
-            _update(trace, self.after, rate),
+            Section("update", f"Update at the rate η = {number(rate)}", updates),
             Section("after", "Forward pass with the new weights", self.after.forward, [self._gain]),
         ]
 
@@ -71,7 +73,7 @@ class Lesson:
                     line = f"{q.name} = " + f"\n  {' ' * len(q.name)} = ".join(q.working[1:])
                 lines += ["  " + line, *([wrapped(q.note, 6)] if q.note else [])]
             lines += [*(wrapped(remark, 2) for remark in section.remarks), ""]
-        return "\n".join(lines).rstrip()
+        return "\n".join(lines).rstrip().replace(_TIE, " ")
 
     def markdown(self) -> str:
         blocks = []
@@ -83,7 +85,7 @@ class Lesson:
             blocks += [
                 textwrap.indent(r, "    ") if r == self.about else r for r in section.remarks
             ]
-        return "\n\n".join(filter(None, blocks))
+        return "\n\n".join(filter(None, blocks)).replace(_TIE, " ")
 
     def to_dict(self) -> dict[str, Any]:
         trace = self.trace
@@ -150,7 +152,7 @@ def _given(trace: Trace) -> list[str]:
     ]
     for layer in graph.layers[1:]:
         weights = sorted(w for unit in layer for w in graph.into[unit])
-        lines.append(", ".join(f"{w.name}\u00a0=\u00a0{number(trace.w[w.place])}" for w in weights))
+        lines.append(", ".join(f"{w.name}{_TIE}={_TIE}{number(trace.w[w.place])}" for w in weights))
     return lines
 
 
@@ -173,9 +175,10 @@ def _check(trace: Trace, weight: Weight, step: float) -> Section:
     return Section("check", f"Check: nudge {name} by ε = {number(step)}", sheet.quantities, [gap])
 
 
-def _update(trace: Trace, after: Trace, rate: float) -> Section:
-    sheet = Sheet(trace.values | {"η": rate})
-    for w in trace.graph.weights:
-        operands = [w.name, "η", by(w.name)]
-        sheet.function(f"new {w.name}", after.w[w.place], "{} − {} × {}", operands, w.name)
-    return Section("update", f"Update at the rate η = {number(rate)}", sheet.quantities)
+def update_of(trace: Trace, after: Trace, weight: Weight, rate: float) -> Quantity:
+    name, sheet = weight.name, Sheet({"η": rate})
+    sheet.values |= {each: trace.values[each] for each in (name, by(name))}
+    sheet.function(
+        f"new {name}", after.w[weight.place], "{} − {} × {}", [name, "η", by(name)], name
+    )
+    return sheet.quantities[0]

@@ -6,8 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.tracing.example import MOST_WEIGHTS, Trace
+
+_MOST_LAYERS = 50
 
 
 def worked_example() -> Trace:
@@ -23,10 +26,13 @@ def two_parameters() -> Trace:
 def example_for(network: Network, seed: int | None = None) -> Trace:
     """Round numbers to start from: the worked example's, where they fit and no seed is given."""
     worked = worked_example()
-    same = seed is None and network.sizes == worked.network.sizes and network.n_weights == 9
-    w = worked.w if same else network.init(seed or 0).round(2)
-    x = np.resize([*worked.x, -1.0, 0.5], network.sizes[0])
-    return Trace(network, w, x, np.eye(network.sizes[-1])[0])
+    x, target = np.resize([*worked.x, -1.0, 0.5], network.sizes[0]), np.eye(network.sizes[-1])[0]
+    if seed is None and network.sizes == worked.network.sizes:
+        return Trace(network, worked.w, x, target)
+    # Many draws leave a whole layer of ReLUs inactive, and so little to see.
+    draws = [network.init(each).round(2) for each in (range(12) if seed is None else [seed])]
+    loss = Loss(network, x[None], target[None])
+    return Trace(network, max(draws, key=lambda w: np.count_nonzero(loss.gradient(w))), x, target)
 
 
 def read_number(text: str) -> float:
@@ -54,7 +60,8 @@ def read_sizes(text: str, most_weights: int = MOST_WEIGHTS) -> list[int]:
     parts = re.split(r"\s*[,–-]\s*|\s+", text.strip())
     if len(parts) < 2 or not all(re.fullmatch(r"[1-9][0-9]{0,8}", part) for part in parts):
         raise ValueError("layers are sizes from the inputs to the outputs, such as 2,3,1")
-    sizes = list(map(int, parts))
+    if len(sizes := list(map(int, parts))) > _MOST_LAYERS:
+        raise ValueError(f"these are {len(sizes):,} layers; the limit is {_MOST_LAYERS}")
     if (count := sum((a + 1) * b for a, b in pairwise(sizes))) > most_weights:
         raise ValueError(f"these layers have {count:,} weights; the limit is {most_weights:,}")
     return sizes

@@ -1,0 +1,101 @@
+"""One network of a saved model, and a row as that network sees it."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hessnet.estimators.classifier import Classifier
+from hessnet.estimators.committee import Member
+from hessnet.estimators.encoding import as_text
+from hessnet.estimators.frames import coded_like_fit
+from hessnet.formats.model_file import load
+from hessnet.formats.tables import Options, read_table
+from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables.options import listed
+from hessnet.formats.tables.writing import as_csv
+from hessnet.tracing.example import Trace
+
+
+def average_trace(path: Path, number: int | None) -> tuple[Trace, str]:
+    model = load(path)
+    member, about = _member(model, path, number)
+    sizes = member.network.sizes
+    trace = Trace(member.network, member.w, np.zeros(sizes[0]), np.eye(sizes[-1])[0])
+    return trace, f"{about} An input of 0 is the training rows' average."
+
+
+def row_trace(
+    path: Path,
+    number: int | None,
+    inputs: str | None,
+    target: str | None,
+    data: Path | None,
+    row: int | None,
+) -> tuple[Trace, str]:
+    """A row from a table, or typed; a typed target takes the place of the table's."""
+    model = load(path)
+    member, about = _member(model, path, number)
+    needs = Needs.of_model(model)
+    names = needs.input_names or [f"x{d + 1}" for d in range(len(needs.categories))]
+    if (data is None) == (inputs is None) or (data is None and (target is None or row)):
+        raise ValueError(
+            "give the row as --data FILE [--row N], or as --input and --target; "
+            f"the inputs are {listed(names, 20)}"
+        )
+    cells = [""] * len(names) if inputs is None else _cells(inputs, names, "--input")
+    if target is not None:
+        cells += _cells(target, needs.target_names, "--target")
+        header = [*names, *needs.target_names]
+        typed = read_table(as_csv([header, cells]), Options(delimiter=",", header_line=1))
+    table = read_table(data, expected=needs.names) if data else typed
+    X = _row(Matched(needs, table), row or 1)
+    y = Matched(needs, table if target is None else typed).examples().y
+    if target is None and X.index[0] not in y.index:
+        raise ValueError(f"row {row or 1} has no target; give --target")
+    y = y.loc[X.index] if target is None else y
+    features = model.encoder_.features(coded_like_fit(model, X, model.encoder_.categories))
+    return Trace(member.network, member.w, member.inputs(features), _target(model, y)), about
+
+
+def _row(matched: Matched, number: int) -> pd.DataFrame:
+    before = 0
+    for _, X in matched.blocks():
+        if number <= before + len(X):
+            return X.iloc[[number - before - 1]]
+        before += len(X)
+    raise ValueError(f"there is no row {number}: {matched.table.name} has {before:,}")
+
+
+def _member(model: Any, path: Path, number: int | None) -> tuple[Member, str]:
+    members = model.members_
+    number = number or 1 + int(np.argmax([member.share for member in members]))
+    if number > len(members):
+        raise ValueError(f"there is no member {number}: {path.name} has {len(members)}")
+    member = members[number - 1]
+    return member, (
+        f"Member {number} of {len(members)} in {path.name}, with {member.share:.0%} of the model's "
+        "prediction. Its inputs are the encoded columns, and its numbers are in standardised units."
+    )
+
+
+def _cells(text: str, names: list[str], option: str) -> list[str]:
+    """Typed values are read as a table's cells are."""
+    cells = next(csv.reader([text], skipinitialspace=True), [])
+    if len(cells) != len(names):
+        raise ValueError(
+            f"{option} needs a value for each of {listed(names, 20)}; it has {len(cells)}"
+        )
+    return cells
+
+
+def _target(model: Any, y: pd.Series | pd.DataFrame) -> np.ndarray:
+    if not isinstance(model, Classifier):
+        return model.target_scale_.standard(y.to_numpy(float).ravel())
+    known, (label,) = as_text(model.classes_), as_text(y)
+    if label not in known:
+        raise ValueError(f"{label!r} is not one of the classes {listed(known, 20)}")
+    one_hot = np.eye(len(known))[known.index(label)]
+    return one_hot[1:] if len(known) == 2 else one_hot

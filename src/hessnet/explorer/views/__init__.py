@@ -1,0 +1,1 @@
+"""What each view shows, worked out from a state. The templates lay it out."""

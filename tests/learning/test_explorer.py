@@ -1,0 +1,203 @@
+"""The explorer's answers and its guards, without a browser."""
+
+import re
+
+import httpx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hessnet as hn
+from hessnet.explorer import datasets, training
+from hessnet.explorer.edits import PRESETS
+from hessnet.explorer.pages import Pages
+from hessnet.explorer.server import listener
+from hessnet.explorer.state import SETTINGS, VIEWS, State
+from hessnet.explorer.views import check, curvature, train
+from hessnet.explorer.views.questions import questions
+from hessnet.explorer.views.scalar import ScalarGraph
+from hessnet.tracing.setups import example_for, two_parameters, worked_example
+
+PAGES = Pages(worked_example())
+SCREENS = [{"view": view} for view in VIEWS[:3]] + [{"mode": "scalar"}, {"mode": "questions"}]
+
+
+def shown(state, name="", value=""):
+    reply = PAGES.answer({"view": "calculate"} | state, name, value)
+    assert not re.search(r"\b(nan|inf)\b", reply["html"])
+    return reply
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_example_shows_in_every_view(preset):
+    state = shown({}, "preset", preset)["state"]
+    for screen in SCREENS:
+        assert f'value="{preset}" selected' in shown(state | screen)["html"]
+
+
+def test_a_large_pruned_network_with_skips_shows_in_every_view():
+    mask = np.random.default_rng(0).random(hn.Network([3, 9, 6, 1], skips=[(0, 3)]).n_weights) < 0.7
+    first = example_for(hn.Network([3, 9, 6, 1], skips=[(0, 3)], mask=mask))
+    state = Pages(first).answer({})["state"]
+    assert State(state).trace.values == first.values
+    assert all("3,9,6,1" in shown(state | screen)["html"] for screen in SCREENS)
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(SCREENS),
+    st.lists(
+        st.tuples(
+            st.sampled_from(
+                [*SETTINGS, *["value:x₁", "value:y", "value:b₂", "layers", "update"] * 6]
+            ),
+            st.sampled_from(["0", "1", "-1", "1e6", "1e-300", "0.5", "", "<b>", "1,1", "2,1,2"]),
+        ),
+        max_size=4,
+    ),
+)
+def test_any_edit_is_shown_or_refused_in_words(state, edits):
+    for name, value in edits:
+        try:
+            state = shown(state, name, value)["state"]
+        except ValueError as refusal:
+            assert re.search("use a|not |no |layers are|diverges|need", str(refusal))
+
+
+def test_difference_errors_fall_as_the_step_and_its_square():
+    state = State(shown({}, "preset", "smooth")["state"])
+    chart = check.context(state)["errors"]
+    for mark, order in zip(chart.marks, (1, 2), strict=False):
+        x, y = np.array([point.split() for point in mark.path[1:].split("L")], float).T
+        x = chart.x.low + x / chart.width * (chart.x.high - chart.x.low)
+        y = chart.y.high - y / chart.height * (chart.y.high - chart.y.low)
+        between = (x > -4) & (x < -2)
+        assert np.polyfit(x[between], y[between], 1)[0] == pytest.approx(order, abs=0.05)
+        assert y[0] > y.min() + 3  # rounding
+
+
+def test_curvature_along_the_top_eigenvector_is_its_eigenvalue():
+    view = curvature.context(State({"direction": "largest"}))
+    H, G, diagonal, rest, off = (each.matrix for each in view["maps"])
+    assert view["bend"] == pytest.approx(view["eigenvalues"][0])
+    assert (H[0, 6], G[0, 6], rest[0, 6]) == pytest.approx((-0.65, 0.3, -0.95))
+    np.testing.assert_allclose(diagonal + off, H)
+
+
+def test_the_scalar_graph_of_two_parameters():
+    trace = two_parameters()
+    nodes = {n.label: (n.value, trace.values.get(n.derivative)) for n in ScalarGraph(trace).nodes}
+    assert nodes["w"] == pytest.approx((0.5, -1.6)) and nodes["×"] == pytest.approx((1, -0.8))
+
+
+def test_questions_follow_the_numbers():
+    first, signs, *_ = questions(worked_example(), 0.1)
+    assert first.accepts(-0.285) and not first.accepts(0.285) and not first.accepts(-0.29)
+    assert "times the other factor" in signs.choices[signs.answer]
+    assert "−0.285" not in shown({"mode": "questions"})["html"]
+    asked = questions(worked_example().with_weight("W1[1,1]", -0.8), 0.1)
+    assert asked[0].accepts(0) and any("every weight into h₁" in q.text for q in asked)
+
+
+@pytest.mark.parametrize("name", datasets.BUILT_IN)
+def test_built_in_data_is_learnt(name):
+    view = train.context(State({"data": name}))
+    runs = {method: run.result for method, run in view["runs"].items()}
+    assert runs["levenberg_marquardt"].value < runs["gradient_descent"].value
+    assert view["errors"][0] < 0.1 and view["fit"].marks
+
+
+def test_the_band_covers_new_targets_and_widens_in_a_gap():
+    data = datasets.BUILT_IN["gap"][1]
+    posterior = training.by_evidence(training.Setup(data, 6, 1, 0))
+    mean, variance = posterior.predict(data.standard(data.X))
+    reach = 2 * np.sqrt(variance + 1 / posterior.noise_precision)
+    assert (np.abs(mean - data.targets[:, None]) < reach)[data.held_out].mean() > 0.8
+    assert posterior.predict([[0.0]])[1] > 2 * np.median(variance)
+
+
+def test_early_stopping_keeps_the_lowest_validation_error():
+    state = {"decay": "-6", "hidden": "12"}
+    last, early = (train.context(State(state | {"keep": k}))["errors"] for k in ("last", "early"))
+    assert early[1] < last[1] and early[0] > last[0]
+
+
+def test_a_run_stops_at_the_time_limit(monkeypatch):
+    monkeypatch.setattr(training, "MOST_SECONDS", 0)
+    assert "time limit" in shown({"view": "train", "seed": "999"})["html"]
+
+
+ROWS = [(i, i * i % 7, i % 3 + i / 2) for i in range(12)]
+
+
+def table(header, rows, separator=","):
+    return "\n".join(separator.join(map(str, row)) for row in [header, *rows])
+
+
+def test_a_pasted_table_reads_alike_however_it_was_saved():
+    clean = datasets.pasted(table("aby", ROWS))
+    for text in (table("aby", ROWS, "\t"), table("aby", ROWS, ";").replace(".", ",") + "\r\n"):
+        assert datasets.pasted(text).y.tolist() == clean.y.tolist() == [y for *_, y in ROWS]
+    state = {"view": "train", "data": "pasted", "panel": "complexity"}
+    assert "Predictions against targets" in shown(state, "csv", table("aby", ROWS))["html"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("layers", "50,50,1", "the limit is 1,000"),
+        ("layers", "1,1,1,1,1,1,1,1", "7 layers"),
+        ("hidden", "500", "from 1 to 20"),
+        ("csv", "x" * 50_001, "the limit is 50,000"),
+        ("csv", table("aby", ROWS * 50), "600 rows"),
+        ("csv", table("aby", [*ROWS, (1, "", 2)]), "line 14 has no value for 'b'"),
+        ("csv", table("ay", [(i, 1) for i in range(9)]), "only one value"),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_limits(name, value, message):
+    with pytest.raises(ValueError, match=message):
+        shown({"view": "train", "data": "pasted"}, name, value)
+
+
+@pytest.fixture(scope="module")
+def client(url):
+    with httpx.Client(base_url=url, trust_env=False) as opened:
+        yield opened
+
+
+def test_it_listens_on_loopback_only_and_names_a_busy_port():
+    with listener(0) as sock:
+        host, port = sock.getsockname()
+        assert host == "127.0.0.1"
+        with pytest.raises(ValueError, match=f"port {port} cannot be used"):
+            listener(port)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.test"},
+        {"Host": "localhost.test"},
+        {"Origin": "http://other.test"},
+        {"Origin": "null"},
+    ],
+)
+def test_foreign_headers_are_refused(client, headers):
+    request = {"state": {}, "name": "", "value": ""}
+    assert client.post("view", json=request).status_code == 200
+    assert client.post("view", json=request, headers=headers).status_code == 403
+    assert client.get("", headers=headers).status_code == 403
+
+
+def test_only_its_own_files_are_served(client):
+    assert "default-src 'self'" in client.get("").headers["content-security-policy"]
+    for path in ("server.py", "static/explorer.js", "templates/base.html"):
+        assert client.get(path).status_code == 404
+
+
+def test_malformed_and_oversized_requests(client):
+    for body in (b"", b"[]", b"\xff", b'{"state": {"w": 1}, "name": "", "value": ""}'):
+        assert client.post("view", content=body).status_code == 422
+    assert client.post("view", content=b" " * 600_000).status_code == 413

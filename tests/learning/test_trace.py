@@ -1,0 +1,122 @@
+import math
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import hessnet as hn
+from hessnet.tracing.diagram import feeding
+from hessnet.tracing.notation import by, latex
+from hessnet.tracing.nudges import nearest_corner
+from hessnet.tracing.setups import example_for, worked_example
+
+NETWORKS = [
+    hn.Network([1, 1]),
+    hn.Network([2, 3, 2], activation="softplus"),
+    hn.Network([2, 2, 3, 3], activation=["relu", "sine"], output="softmax"),
+    hn.Network([1, 2, 1, 2], activation="sigmoid", output="sigmoid", skips=[(0, 2), (1, 3)]),
+    hn.Network([2, 2, 1], skips=[(0, 2)], mask=[0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 0]),
+]
+FUNCTIONS = {
+    "relu": lambda a: max(a, 0),
+    "softplus": lambda a: np.logaddexp(0, a),
+    "sigmoid": expit,
+    "sine": math.sin,
+    "tanh": math.tanh,
+    "exp": math.exp,
+    "ln": math.log,
+}
+FUNCTIONS |= {
+    f"{name}_slope": lambda a, f=f: (f(a + 1e-6) - f(a - 1e-6)) / 2e-6
+    for name, f in FUNCTIONS.items()
+}
+
+
+def by_hand(text):
+    """What a reader with a calculator gets from the printed numbers."""
+    signs = {"−": "-", "×": "*", "½": "0.5*", "²": "**2", "′": "_slope"}
+    return eval(text.translate(str.maketrans(signs)), dict(FUNCTIONS))
+
+
+@pytest.fixture(params=NETWORKS, ids=repr)
+def trace(request):
+    network, rng = request.param, np.random.default_rng(4)
+    w, x = rng.standard_normal(network.n_weights), rng.standard_normal(network.sizes[0])
+    return hn.trace(network, w, x, np.eye(network.sizes[-1])[-1])
+
+
+def test_every_printed_line_adds_up(trace):
+    v = np.random.default_rng(0).standard_normal(len(trace.w))
+    quantities = [*trace, *trace.along(v)]
+    assert len({q.name for q in quantities}) == len(quantities)
+    for q in quantities:
+        assert by_hand(q.numbers) == pytest.approx(q.value, rel=1e-5, abs=1e-5), q
+        assert sum(term.value for term in q.terms) == pytest.approx(q.value, abs=1e-12), q
+
+
+def test_it_agrees_with_differences(trace):
+    loss, w = trace.loss, trace.w
+    assert_allclose(trace.gradient, hn.approximate.gradient_by_differences(loss, w), atol=1e-8)
+    v = np.random.default_rng(0).standard_normal(len(w))
+    product = [q.value for q in trace.along(v)[-len(w) :]]
+    assert_allclose(product, hn.approximate.hessian_by_gradient_differences(loss, w) @ v, atol=1e-7)
+
+
+def test_paths_add_up_to_the_derivative(trace):
+    for each in (*trace.graph.weights, *trace.graph.layers[0]):
+        total = sum(path.value for path in trace.paths(by(each.name)))
+        assert total == pytest.approx(trace[by(each.name)].value, abs=1e-12)
+
+
+def test_a_weights_name_is_its_place_in_the_matrix(trace):
+    matrices = trace.network.unpack(trace.w)
+    for weight in trace.graph.weights:
+        matrix, biases = matrices[weight.to.layer - 1]
+        index = [int(i) - 1 for i in re.findall("[0-9]+", weight.name)]
+        block = biases if weight.source is None else matrix
+        assert block[*[0] * (block.ndim - len(index)), *index] == trace.w[weight.place]
+
+
+def test_a_shared_value_shows_each_contribution():
+    assert worked_example()["dL/dx1"].working[-2:] == ["(−0.57) + (−0.1425)", "−0.7125"]
+
+
+def test_the_paths_that_feed_a_weight():
+    trace = worked_example()
+    lit = feeding(trace.graph, trace.weight("W1[1,2]"))
+    assert lit == {"x₂", "W₁[1,2]", "h₁", "w₂[1]", "ŷ", "L"}
+
+
+def test_corners():
+    trace = worked_example()
+    corner = nearest_corner(trace, trace.weight("W1[1,2]"), 10)
+    assert (corner.step, corner.unit.name) == (pytest.approx(-0.15, abs=1e-5), "h₁")
+    assert nearest_corner(trace, trace.weight("b2"), 10) is None
+    on = hn.trace(hn.Network([1, 1, 1], activation="relu"), [1, -1, 1, 0], [1], 1)
+    assert nearest_corner(on, on.weight("w1"), 10).step == 0
+
+
+def test_new_layers_start_with_derivatives_that_reach_the_inputs():
+    assert example_for(hn.Network([2, 3, 2, 2], activation="relu"))["dL/dx1"].value != 0
+
+
+def test_latex():
+    assert latex("∂L/∂W₁[1,2] = 5e−07") == (
+        r"\frac{\partial L}{\partial W_{1}[1,2]} = 5 \times 10^{-7}"
+    )
+
+
+def test_a_notebook_gets_the_table_and_the_diagram():
+    html = worked_example()._repr_html_()
+    assert html.count("<circle") == 5 and html.count('class="result"') == 24 and "0.45125" in html
+
+
+@pytest.mark.parametrize(
+    ("w", "x", "message"),
+    [([1e200, 0], [1e200], "overflows"), ([1, 0], [1, 2], "input"), ([np.nan, 0], [1], "finite")],
+)
+def test_bad_examples(w, x, message):
+    with pytest.raises(ValueError, match=message):
+        hn.trace(hn.Network([1, 1]), w, x, 0)
