@@ -21,7 +21,8 @@ def figure():
     result, sizes = Figure(figsize=(6, 3.4), layout="constrained"), np.arange(1, 11)
     axes = result.subplots()
     axes.plot(sizes, [errors_of(hidden) for hidden in sizes], "+", color="C0")
-    axes.set(xlabel="hidden units", ylabel="test error", xticks=sizes)
+    axes.set(xlabel="hidden units", ylabel="test error", xticks=sizes, yscale="log")
+    axes.yaxis.set(major_formatter="{x:g}", minor_formatter="{x:g}")
     return result
 
 

@@ -21,7 +21,7 @@ def figure():
     result = Figure(figsize=(8, 5), layout="constrained")
     for axes, deviations in zip(result.subplots(2, 2, sharex=True).flat, DEVIATIONS, strict=True):
         axes.plot(X, draws(deviations).T, linewidth=1.2)
-        axes.set(title=f"standard deviations {deviations}", xlim=(-1, 1))
+        axes.set(title=f"standard deviations {deviations}", xlim=(-1, 1), xticks=(-1, 0, 1))
     return result
 
 

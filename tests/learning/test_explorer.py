@@ -1,6 +1,8 @@
 """The explorer's answers and its guards, without a browser."""
 
 import re
+import subprocess
+import sys
 
 import httpx
 import numpy as np
@@ -135,6 +137,34 @@ def table(header, rows, separator=","):
     return "\n".join(separator.join(map(str, row)) for row in [header, *rows])
 
 
+@pytest.mark.parametrize("panel", ["race", "complexity"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"data": "clicked_curve", "clicked_curve": ";".join(f"0.{i},0.{i},0" for i in range(7))},
+        {"data": "clicked_curve", "clicked_curve": ";".join(f"0.5,0.{i},0" for i in range(7))},
+        {"data": "clicked_classes", "clicked_classes": "0.1,0.1,1;" * 7},
+        {"data": "pasted", "csv": table("xy", [(f"{i}e200", f"{i * i}e-200") for i in range(9)])},
+    ],
+    ids=["exact", "upright", "one place", "extreme"],
+)
+def test_degenerate_data_is_drawn(panel, data):
+    state = {"view": "train", "panel": panel, "keep": "evidence", "hidden": "2"}
+    assert "The data fixes" in shown(state | data)["html"]
+
+
+def test_level_points_are_shown_but_not_fitted():
+    points = ";".join(f"0.{i},0.5,0" for i in range(7))
+    state = {"view": "train", "data": "clicked_curve", "panel": "complexity"}
+    assert "not all level" in shown(state, "clicked_curve", points)["html"]
+
+
+def test_a_long_table_has_pages_and_follows_the_steps():
+    state = shown({}, "layers", "4,8,6,1")["state"]
+    assert "Quantities 61 to 120" in shown(state, "row", "60")["html"]
+    assert "Quantities 121 to 178" in shown(state, "step", "121")["html"]
+
+
 def test_a_pasted_table_reads_alike_however_it_was_saved():
     clean = datasets.pasted(table("aby", ROWS))
     for text in (table("aby", ROWS, "\t"), table("aby", ROWS, ";").replace(".", ",") + "\r\n"):
@@ -165,6 +195,16 @@ def test_limits(name, value, message):
 def client(url):
     with httpx.Client(base_url=url, trust_env=False) as opened:
         yield opened
+
+
+def test_the_command_prints_its_address_and_serves_the_page():
+    command = [sys.executable, "-m", "hessnet", "explore", "--port", "0", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            page = httpx.get(process.stdout.readline().strip(), trust_env=False, timeout=30)
+        finally:
+            process.terminate()
+    assert "<title>hessnet explorer" in page.text
 
 
 def test_it_listens_on_loopback_only_and_names_a_busy_port():

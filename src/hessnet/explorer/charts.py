@@ -129,3 +129,8 @@ def window(count: int, around: int, size: int) -> range:
     """The page of a long list that holds one of its items."""
     start = min(around, count - 1) // size * size
     return range(start, min(count, start + size))
+
+
+def rows_on_show(count: int, step: int, row: int) -> range:
+    """A table follows the reader's steps. Once it is complete, they turn its pages."""
+    return window(count, max(step - 1, 0) if step < count else row, 60)

@@ -33,6 +33,12 @@ class Dataset:
             return np.arange(len(self.y)) % 3 == 2
         return np.random.default_rng(0).permutation(len(self.y)) % 3 == 2
 
+    @property
+    def trainable(self) -> bool:
+        """Equal targets leave no noise to measure."""
+        enough = len(self.y) >= LEAST_ROWS
+        return enough and bool(self.classes or np.ptp(self.y[~self.held_out]))
+
     @cached_property
     def scale(self) -> Scale:
         """Of the inputs and, last, the target."""

@@ -61,6 +61,7 @@ SETTINGS: dict[str, tuple[str, Reader]] = {
     "mode": ("network", _one_of(("network", "scalar", "questions"))),
     "selected": ("", _text(40)),
     "step": ("1000000", _count),
+    "row": ("0", _count),
     "rate": ("0.1", _between(1e-12, LARGEST)),
     "question": ("0", _count),
     "answer": ("", _text(40)),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.explorer.datasets import Dataset
 from hessnet.optimize.minimize import minimize
-from hessnet.optimize.result import Result
+from hessnet.optimize.result import Result, Step
 
 STEPS, MOST_SECONDS = 100, 0.5
 _DIVERGED = 1e6  # times the value at the start
@@ -54,16 +54,14 @@ def run(setup: Setup, method: str, rate: float | None = None) -> Run:
     (loss, _), weights = setup.losses(), []
     w = loss.network.init(setup.seed)
     ceiling = _DIVERGED * (1 + loss.value(w) + setup.decay * w @ w)
-    result = minimize(
-        loss,
-        w,
-        method=method,
-        prior=setup.decay,
-        max_steps=STEPS,
-        max_seconds=MOST_SECONDS,
-        callback=lambda step: weights.append(step.w) or step.value > ceiling,
-        **({"rate": rate / len(loss.X)} if rate else {}),
-    )
+
+    def has_diverged(step: Step) -> bool:
+        weights.append(step.w)
+        return step.value > ceiling
+
+    options: dict[str, Any] = {"max_steps": STEPS, "max_seconds": MOST_SECONDS}
+    options |= {"rate": rate / len(loss.X)} if rate else {}
+    result = minimize(loss, w, method=method, prior=setup.decay, callback=has_diverged, **options)
     return Run(result, weights)
 
 

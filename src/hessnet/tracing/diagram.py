@@ -53,6 +53,6 @@ def feeding(graph: Graph, chosen: Unit | Weight) -> set[str]:
         front = {start} if start else set()
         while front:
             weights = [w for unit in front for w in links[unit]]
-            names |= {each.name for each in (*front, *weights)}
+            names |= {unit.name for unit in front} | {w.name for w in weights}
             front = {u for w in weights for u in (w.source, w.to) if u and u.name not in names}
     return names

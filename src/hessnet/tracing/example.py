@@ -114,7 +114,7 @@ class Trace:
         return sheet.quantities
 
     def _given(self) -> dict[str, float]:
-        names = [each.name for each in (*self.graph.weights, *self.graph.layers[0])]
+        names = [w.name for w in self.graph.weights] + [x.name for x in self.graph.layers[0]]
         values = np.r_[self.w, self.x, self.target].tolist()
         return dict(zip(names + self.graph.targets, values, strict=True))
 

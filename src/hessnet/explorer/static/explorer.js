@@ -75,6 +75,7 @@ function morph(old, fresh) {
   const children = [...fresh.childNodes];
   children.forEach((child, i) => {
     const there = old.childNodes[i];
+    if (there?.isEqualNode(child)) return;
     if (!there) old.append(child);
     else if (there.nodeName !== child.nodeName) there.replaceWith(child);
     else if (there.nodeType !== Node.ELEMENT_NODE) {
@@ -105,6 +106,7 @@ const fieldOf = (source) =>
 
 function complain(text, source) {
   const field = source && fieldOf(source);
+  for (const option of field?.options ?? []) option.selected = option.defaultSelected;
   message.textContent = text;
   message.hidden = false;
   field?.setAttribute("aria-invalid", "true");

@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any
 
-from hessnet.explorer.charts import window
+from hessnet.explorer.charts import rows_on_show
 from hessnet.explorer.state import State
 from hessnet.explorer.views.questions import questions
 from hessnet.explorer.views.scalar import MOST_SCALAR_WEIGHTS, ScalarGraph
@@ -12,7 +12,7 @@ from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import Unit, Weight, by, slope_of
 from hessnet.tracing.setups import read_number, two_parameters
 
-_ROWS, _PATHS = 80, 12
+_PATHS = 12
 
 
 def context(state: State) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def _selection(state: State, step: int, known: dict[str, float]) -> dict[str, An
         "lit": lit,
         "paths": paths[:_PATHS],
         "more_paths": len(paths) > _PATHS,
-        "rows": window(len(trace.quantities), max(step - 1, 0), _ROWS),
+        "rows": rows_on_show(len(trace.quantities), step, state["row"]),
     }
 
 

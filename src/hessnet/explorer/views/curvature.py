@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.namespace import Array
-from hessnet.explorer.charts import Axis, Chart, HeatMap, window
+from hessnet.explorer.charts import Axis, Chart, HeatMap, rows_on_show, window
 from hessnet.explorer.state import State
 from hessnet.explorer.views.check import chosen_weight
 from hessnet.tracing.example import Trace
 from hessnet.tracing.nudges import axis_of, losses_along
 
-_CELLS, _ROWS = 30, 80
+_CELLS = 30
 DIRECTIONS = {
     "descent": "Steepest descent",
     "largest": "Eigenvector of the largest eigenvalue",
@@ -46,7 +46,7 @@ def context(state: State) -> dict[str, Any]:
         "profile": _profile(trace, v, state["reach"], slope, bend, float(v @ G @ v)),
         "passes": passes,
         "step": step,
-        "rows": window(len(passes), max(step - 1, 0), _ROWS),
+        "rows": rows_on_show(len(passes), step, state["row"]),
         "gap": float(np.abs(H @ v - [q.value for q in passes[-len(v) :]]).max()),
     }
 

@@ -11,7 +11,7 @@ _GRID = 41
 
 
 def fit_chart(data: Dataset, posterior: Posterior | None) -> Chart:
-    if posterior and data.X.shape[1] > 1 and not data.classes:
+    if data.X.shape[1] > 1 and not data.classes:
         return _against_targets(data, posterior)
     across, up = data.X[:, 0], data.X[:, 1] if data.classes else data.y
     x, y = (
@@ -59,8 +59,9 @@ def _regions(chart: Chart, data: Dataset, posterior: Posterior) -> None:
         chart.outlines(map(np.asarray, lead.lines(0)), "line ink", "" if k else "boundary")
 
 
-def _against_targets(data: Dataset, posterior: Posterior) -> Chart:
-    predicted = data.in_units(posterior.predict(data.standard(data.X))[0][:, 0])
+def _against_targets(data: Dataset, posterior: Posterior | None) -> Chart:
+    means = posterior.predict(data.standard(data.X))[0][:, 0] if posterior else 0 * data.y
+    predicted = data.in_units(means)
     x, y = (Axis.around(name, data.y, predicted) for name in (data.names[-1], "predicted"))
     chart = Chart("Predictions against targets", x, y)
     chart.line([x.low, x.high], [y.low, y.high], "rule")

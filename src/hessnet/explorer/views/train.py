@@ -31,7 +31,7 @@ def context(state: State) -> dict[str, Any]:
         return {"draws": _draws(state)}
     data = _dataset(state)
     shown = {"datasets": datasets, "training": training, "racers": RACERS, "data": data}
-    if data is None or len(data.y) < datasets.LEAST_ROWS:
+    if data is None or not data.trainable:
         return shown | {"fit": data and fit_chart(data, None), "posterior": None, "diverged": False}
     setup = Setup(data, state["hidden"], 10 ** state["decay"], state["seed"])
     return shown | (_race(state, setup) if state["panel"] == "race" else _complexity(state, setup))
