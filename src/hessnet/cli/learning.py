@@ -9,7 +9,7 @@ from typer import Argument, Option
 commands = typer.Typer()
 
 Model = Annotated[
-    Path | None, Argument(metavar="[MODEL]", help="A saved model, in place of the worked example.")
+    Path | None, Argument(metavar="MODEL", help="A saved model, in place of the worked example.")
 ]
 Member = Annotated[
     int | None,
