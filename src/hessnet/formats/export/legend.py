@@ -1,0 +1,93 @@
+"""The user's names in a generated file: as identifiers, and quoted in its opening comment."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import hessnet
+from hessnet.estimators.encoding import CATEGORY, MISSING, WARPED, as_text
+
+_KINDS = {
+    "number": "a number",
+    "boolean": "1 for true, 0 for false",
+    "date": "a date, in days since 1970-01-01 00:00 UTC",
+    "time": "a time, in days (noon is 0.5)",
+    "category": "a category, by its code:",
+}
+
+
+class Legend:
+    def __init__(self, model: Any, error_bars: bool) -> None:
+        self.model, encoder = model, model.encoder_
+        places = [f"column {d + 1}" for d in range(len(encoder.categories))]
+        self.columns = list(getattr(model, "feature_names_in_", places))
+        self.inputs = _identifiers(("x", name) for name in self.columns)
+        self.features = _identifiers(("u", name) for name in self._feature_names())
+        targets = model.target_names_
+        if hasattr(model, "classes_"):
+            about = f"the probability that {quoted(targets[0])} is"
+            self.results = [("p", label, about) for label in as_text(model.classes_)]
+        else:
+            self.results = [("y", name, "the expected") for name in targets]
+            self.results += [
+                ("std", name, "the standard deviation of") for name in targets
+            ] * error_bars
+        self.outputs = _identifiers(result[:2] for result in self.results)
+
+    def lines(self) -> list[str]:
+        networks = [member.network for member in self.model.members_]
+        made_of = "one network" if len(networks) == 1 else f"{len(networks)} networks"
+        weights = sum(network.n_weights for network in networks)
+        outputs = enumerate(zip(self.outputs, self.results, strict=True), 1)
+        return [
+            f"Written by hessnet {hessnet.__version__}: {made_of}, {weights:,} weights.",
+            "",
+            "Inputs, in this order. Pass NaN for a missing value, and -1 for an unlisted category.",
+            *self._input_lines(),
+            "",
+            "Outputs, in this order.",
+            *(f"  {n}. {own}: {about} {quoted(name)}" for n, (own, (_, name, about)) in outputs),
+        ]
+
+    def _input_lines(self) -> Iterator[str]:
+        reading = self.model.reading_
+        for d, column in enumerate(reading.inputs):
+            line = f"  {d + 1}. {self.inputs[d]}: {quoted(self.columns[d])}, {_KINDS[column.kind]}"
+            if column.unit:
+                line += f", in {quoted(column.unit)}"
+            if column.missing:
+                line += f" (missing was written {', '.join(map(quoted, column.missing))})"
+            yield line
+            for code, label in enumerate(self.model.encoder_.categories[d] or ()):
+                yield f"       {code} = {quoted(label)}"
+        for name, column in zip(self.model.target_names_, reading.targets, strict=False):
+            if column.kind in ("date", "time") and not hasattr(self.model, "classes_"):
+                yield f"The target {quoted(name)} is {_KINDS[column.kind]}."
+
+    def _feature_names(self) -> Iterator[str]:
+        encoder = self.model.encoder_
+        for d, kind, (code, _) in zip(
+            encoder.column, encoder.kind, encoder.parameters, strict=True
+        ):
+            own = {WARPED: "warped", MISSING: "missing"}.get(kind, "")
+            if kind == CATEGORY:
+                own = encoder.categories[d][int(code)]
+            yield f"{self.inputs[d][2:32]} {own}"
+
+
+def quoted(text: str) -> str:
+    """On one line, printable, without a C trigraph, and ending in a quote, not in a backslash."""
+    return repr(str(text)).replace("??", r"?\x3f")
+
+
+def _identifiers(names: Iterable[tuple[str, str]]) -> list[str]:
+    """Distinct, ASCII and short enough for MATLAB. The prefix keeps them from any reserved word."""
+    taken: dict[str, None] = {}
+    for place, (prefix, name) in enumerate(names, 1):
+        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        own = f"{prefix}_{'_'.join(re.findall('[A-Za-z0-9]+', plain))[:44] or place}"
+        while own in taken:
+            own += f"_{place}"
+        taken[own] = None
+    return list(taken)
