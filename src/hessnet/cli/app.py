@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import hessnet
-from hessnet.cli import learning
+from hessnet.cli import exporting, learning
 from hessnet.cli import options as shared
 
 app = typer.Typer(
@@ -121,4 +121,5 @@ def predict(
     )
 
 
+app.add_typer(exporting.commands)
 app.add_typer(learning.commands)
