@@ -51,18 +51,24 @@ def _is_same(path: Path, other: Path) -> bool:
 
 @contextmanager
 def output(path: Path | None) -> Iterator[BinaryIO]:
-    """The file, written atomically, or else standard output. Its reader may stop at any time."""
+    """The file, written atomically, or else standard output."""
+    with _while_read(), replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
+        yield file
+        file.flush()
+
+
+@contextmanager
+def _while_read() -> Iterator[None]:
+    """A reader such as `head` may close the pipe at any time, which is no fault."""
     try:
-        with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-            yield file
-            file.flush()
+        yield
     except BrokenPipeError:
         raise SystemExit(0) from None
 
 
 def show(text: str) -> None:
     """A result in words, on standard output."""
-    with output(None):
+    with _while_read():
         print(text, flush=True)
 
 

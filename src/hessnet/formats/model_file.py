@@ -208,21 +208,16 @@ def _labels_node(labels: np.ndarray) -> Node:
     plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
     if labels.dtype.kind in "mM":
         plain = labels.astype(np.int64).tolist()
-    elif labels.dtype.kind == "S":
-        plain = [label.decode("latin-1") for label in plain]
     if not all(isinstance(label, str | int | float) for label in plain):
         raise TypeError("only labels that are text, numbers or dates can be saved")
-    kind = labels.dtype.kind
-    return {"labels": plain, "dtype": kind if kind in "US" else labels.dtype.str}
+    return {"labels": plain, "dtype": "U" if labels.dtype.kind == "U" else labels.dtype.str}
 
 
 def _labels(node: Node) -> np.ndarray:
     labels = many(parts.plain(str, int, float, bool)).read(node["labels"])
     dtype = np.dtype(TEXT.read(node["dtype"]))
-    require(dtype.kind in "biufmMOSU" and dtype.itemsize <= 16, "the labels' type")
+    require(dtype.kind in "biufmMOU" and dtype.itemsize <= 16, "the labels' type")
     # An array of text gives every label the room of the longest.
     room = len(labels) * max(len(str(label)) for label in labels)
     require(room <= MOST_WEIGHTS and len(set(labels)) == len(labels), "the labels")
-    if dtype.kind == "S":
-        return np.array([label.encode("latin-1") for label in labels])
     return np.array(labels, dtype=dtype)

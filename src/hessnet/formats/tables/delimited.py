@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -22,7 +22,7 @@ _ONE_COLUMN = "\x1f"
 _SAMPLE = 20_000  # bytes or characters
 
 
-def text_grid(source: Source, options: Options) -> Grid:
+def text_grid(source: Source, options: Options, expected: Collection[str]) -> Grid:
     sample = _telling_bytes(source)
     encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
@@ -30,7 +30,7 @@ def text_grid(source: Source, options: Options) -> Grid:
     lines = partial(_lines, source, encoding, options)
     with closing(lines()) as first:
         head = _head(first)
-    delimiter = options.delimiter or _delimiter(head)
+    delimiter = options.delimiter or _delimiter(head, expected)
     padded = delimiter == " " or any(re.search('(^|[,;\t|]) +"', line) for line in head)
     guessed = not options.encoding and not encoding.lower().startswith("utf")
     return Grid(
@@ -54,7 +54,7 @@ def _telling_bytes(source: Source) -> bytes:
     return b" ".join(filter(None, [*found, rest]))[: 4 * _SAMPLE] or "é".encode()
 
 
-def _lines(source: Source, encoding: str, options: Options) -> Iterator[str]:
+def _lines(source: Source, encoding: str, options: Options) -> Generator[str, None, None]:
     number = 0
     with source.open() as file, io.TextIOWrapper(file, encoding, newline="") as text:
         try:
@@ -67,28 +67,41 @@ def _lines(source: Source, encoding: str, options: Options) -> Iterator[str]:
                 yield "\n" if skipped else line.removeprefix("\ufeff")
         except UnicodeError:
             raise TableError(
-                f"{source.name} is not {encoding} text, somewhere after line {number}; "
-                "give its --encoding"
+                f"{source.name} cannot be read as {encoding}, at or after line {number + 1}; "
+                "if it is text, give its --encoding"
             ) from None
 
 
 def _head(lines: Iterable[str]) -> list[str]:
     head, size = [], 0
     for line in islice(filter(str.strip, lines), 150):
-        head.append(line.rstrip("\r\n")[: 10 * _SAMPLE])
+        head.append(line.rstrip("\r\n")[: 2 * _SAMPLE].replace("\0", ""))
         if (size := size + len(line)) > _SAMPLE and len(head) >= 3:
             break
     return head
 
 
-def _delimiter(head: list[str]) -> str:
+def _delimiter(head: list[str], expected: Collection[str]) -> str:
     if declared := head and re.match(r'"?sep=([,;\t|])', head[0]):
         return declared[1]
-    # The sniffer takes every space for a delimiter of its own, so it is shown no padding.
-    lines = [re.sub(" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", line).strip(" ")) for line in head]
-    sample = "\n".join(line for line in lines if not line.startswith(("# ", "% ", "```")))
+    first, *later = [line.strip('" ').casefold() for line in head] or [""]
+    if first in map(str.casefold, expected) and not any(first in line for line in later):
+        return _ONE_COLUMN  # its name and its cells may hold spaces and commas
+    sample = "\n".join(_bare(line) for line in head if not line.startswith(("# ", "% ", "```")))
     dialect = Detector().detect(sample + "\n", delimiters=list(",;\t| "), method="consistency")
     return (dialect and dialect.delimiter) or _ONE_COLUMN
+
+
+def _bare(line: str) -> str:
+    """The sniffer takes each space of padding for a delimiter, and is slow on long cells."""
+    if re.match(
+        r" *\S{0,30}\d\.?  +-?\d", line
+    ):  # numbers set out in columns: a tab is only more space
+        line = line.replace("\t", " ")
+    if "\t" in line:  # there, a comma between digits is part of a number
+        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+    line = re.sub(" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", line).strip(" "))
+    return re.sub(r'([^,;\t| "]{40})[^,;\t| "]+', r"\1", line)
 
 
 def _rows(name: str, lines: Iterator[str], delimiter: str, padded: bool) -> Iterator[Row]:

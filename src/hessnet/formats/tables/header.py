@@ -12,6 +12,7 @@ from hessnet.formats.tables.kinds import EMPTY, WORD, kind_of
 from hessnet.formats.tables.options import Row
 
 _JUDGED_COLUMNS = 200
+_RULE = re.compile(r" *(:?[-=]{3,}:? *)?")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\W+|°.*|deg ?\w?|\w{1,5}[/·^]\S{1,8}|[kMGmµμnc]?(m|g|s|Pa|N|J|W|V|A|Hz|[lL]|mol)"
     r"[23²³]?|bar|psi|rpm|pp[mb]|min|sec|h|days?|years?|K|C|F|in|ft|lbs?|dB|Nm|kWh|USD|EUR"
@@ -32,11 +33,12 @@ class Top:
 class _Judge:
     """Compares a row with the later half of the sample, which is taken to be data."""
 
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: list[Row], spaced: bool) -> None:
         later = [cells for _, cells in rows[len(rows) // 2 :]]
         later = later[:: 1 + len(later) // 20]
         self.usual = median_high(map(filled, later))
-        width = max(map(len, later))
+        self.width = width = max(map(len, later))
+        self._spaced = spaced
         places = {*range(0, width, 1 + width // _JUDGED_COLUMNS), *range(width)[-3:]}
         self.valued = set()
         for place in places:
@@ -50,16 +52,24 @@ class _Judge:
         return kinds.total() - kinds[WORD] - kinds[EMPTY], kinds[WORD]
 
     def is_wide(self, cells: list[str]) -> bool:
-        return 2 * filled(cells) > self.usual or filled(cells) == self.usual - 1 > 0
+        if self._spaced and cells[0] in ("#", "%"):
+            return self.fits(cells)
+        return 2 * filled(cells) > self.usual or (self.usual == 2 and not cells[0].strip())
+
+    def fits(self, cells: list[str]) -> bool:
+        """Where spaces divide cells, a title has as many of them as it has words."""
+        return not self._spaced or self.width in (len(cells), len(cells) - (cells[0] in "#%"))
 
     def is_data(self, cells: list[str]) -> bool:
         values, words = self.counts(cells)
         return values > words and filled(cells) >= min(self.usual, 0.75 * self.usual + 1)
 
 
-def find_top(rows: list[Row], header_line: int | None, expected: Collection[str]) -> Top:
+def find_top(
+    rows: list[Row], header_line: int | None, expected: Collection[str], *, spaced: bool
+) -> Top:
     """`rows` has no empty ones. A row that holds the `expected` names is preferred."""
-    judge = _Judge(rows)
+    judge = _Judge(rows, spaced)
     if header_line is None:
         place = _header_place(rows, judge, {label_key(name) for name in expected})
     else:
@@ -69,11 +79,11 @@ def find_top(rows: list[Row], header_line: int | None, expected: Collection[str]
         values, words = judge.counts(row[1])
         if place is None:
             other = words > 0 and (values == 0 or not judge.is_wide(row[1]))
-            other = other or (filled(row[1]) == len(row[1]) == 1 < judge.usual and not values)
+            other = other or (len(row[1]) == 1 < judge.usual and not values)
         else:
             varied = len({tidy(cell) for cell in row[1]} - {""}) > 1
             other = words > 0 == values and (_is_units(row[1]) or (words > 1 and varied))
-        if not other:
+        if not (other or all(_RULE.fullmatch(cell) for cell in row[1])):
             break
         not_data.append(row)
     return Top(None if place is None else rows[place], not_data, frozenset(judge.valued))
@@ -84,12 +94,12 @@ def _header_place(rows: list[Row], judge: _Judge, expected: set[str]) -> int | N
     wide = [p for p in range(data + 1) if judge.is_wide(rows[p][1])]
     expected = {name for name in expected if not numbers.is_number(name)}
 
-    def merit(place: int) -> tuple[int, bool, int]:
+    def merit(place: int) -> tuple[int, bool, bool, int]:
         cells = rows[place][1]
         keys = {label_key(cell.lstrip("#% ")) for cell in cells} - {""}
-        return len(keys & expected), not _is_units(cells), len(keys)
+        return len(keys & expected), not _is_units(cells), judge.fits(cells), len(keys)
 
-    if named := [p for p in wide if merit(p)[0]]:
+    if named := [p for p in range(data + 1) if merit(p)[0]]:
         return max(named, key=merit)
     if not judge.valued:  # all text: names do not come again in their own columns
         return next((p for p in wide[:1] if not _recurs(rows[p][1], rows[p + 1 :])), None)

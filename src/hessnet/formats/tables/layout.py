@@ -20,7 +20,9 @@ class Layout:
         self.name, self.grid, self.options = name, grid, options
         sample = self._sample()
         line = grid.header_line if options.header_line is None else options.header_line
-        top = find_top(sample[: _TOP_ROWS + (line or 0)], line, expected)
+        top = find_top(
+            sample[: _TOP_ROWS + (line or 0)], line, expected, spaced=grid.delimiter == " "
+        )
         if line and not top.header:
             raise TableError(f"{name} has no header on line {line}: it is empty, or too far down")
         self.header_line, self._valued = top.header and top.header[0], top.valued
@@ -70,7 +72,7 @@ class Layout:
 
     def _names(self, header: list[str], length: int, rows: list[list[str]]) -> list[str]:
         names = list(map(tidy, header))
-        if names[0] in ("#", "%") and len(names) == length + 1:  # a header written as a comment
+        if names[0] in ("#", "%") and len(names) == length + 1 > 1:  # a header written as a comment
             names = names[1:]
         names[0] = re.sub(r"^# (?!of )", "", names[0])
         if self.grid.delimiter == " " and len(names) == length - 1:
@@ -133,8 +135,9 @@ class Layout:
             found = len(cells) if short else len(self._places) + filled(cells) - filled(kept)
             above = f"the header (line {self.header_line})" if self.header_line else "the table"
             raise TableError(
-                f"{self.name}, line {line}: the row from {shown(cells[0])} has {found} cells, but "
-                f"{above} has {len(self._places)}. Correct the file or give --skip-lines {line}; "
+                f"{self.name}, line {line}: the row from {shown(cells[0])} has "
+                f"{found} cell{'s' * (found > 1)}, but {above} has {len(self._places)}. "
+                f"Correct the file or give --skip-lines {line}; "
                 "if every row is so, see --delimiter and --header-line"
             )
         return kept

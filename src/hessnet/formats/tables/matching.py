@@ -119,7 +119,7 @@ class Matched:
             if len(found := table.find_all(inputs)) != count:
                 raise TableError(f"--inputs names {len(found)} columns, and the model has {count}")
             return found
-        by_number = "; give --inputs with the model's inputs in order, by name or number"
+        by_number = ". --inputs can name the model's inputs in order, by name or number"
         if needs.input_names is None:
             others = [name for name in table.columns if name not in needs.target_names]
             if len(others) != count:
@@ -135,7 +135,7 @@ class Matched:
                 f"matched to the model's inputs ({listed(needs.input_names)}){by_number}"
             )
         if lacking := [name for name in needs.input_names if not self._source(name)]:
-            raise TableError(f"{table.no_column(lacking[0])}. If it has another name{by_number}")
+            raise TableError(f"{table.no_column(lacking[0])}{by_number}")
         found = [str(self._source(name)) for name in needs.input_names]
         if len(set(found)) < count:
             raise TableError(

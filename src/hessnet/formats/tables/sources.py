@@ -45,6 +45,7 @@ class Source:
     def open(self) -> Iterator[Any]:
         """A binary file, unpacked if it is gzip."""
         origin = self._origin
+        file: IO[bytes]
         if isinstance(origin, Path | bytes):
             file = origin.open("rb") if isinstance(origin, Path) else io.BytesIO(origin)
         else:

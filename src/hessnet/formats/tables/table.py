@@ -37,7 +37,7 @@ class Table:
 
     def __init__(self, source: Source, options: Options, expected: Collection[str]) -> None:
         self.name, self.options, self._source = source.name, options, source
-        grid = _grid(source, options)
+        grid = _grid(source, options, expected)
         self._layout = Layout(self.name, grid, options, expected)
         self.columns: list[str] = self._layout.columns
         self.places = {name: place for place, name in enumerate(self.columns)}
@@ -167,7 +167,7 @@ def _folded(name: str) -> str:
     return re.sub("^[#%] ", "", tidy(name).casefold())
 
 
-def _grid(source: Source, options: Options) -> Grid:
+def _grid(source: Source, options: Options, expected: Collection[str]) -> Grid:
     with source.open() as file:
         start = file.read(5)
     if start[:4] in (binary.ZIP, binary.OLD_EXCEL):
@@ -176,4 +176,4 @@ def _grid(source: Source, options: Options) -> Grid:
         raise TableError(f"{source.name} is not a workbook, so it has no sheet to choose")
     if start[:4] == binary.PARQUET and not start[4:].decode("latin-1").isprintable():
         return binary.parquet_grid(source)
-    return text_grid(source, options)
+    return text_grid(source, options, expected)

@@ -201,7 +201,7 @@ def _winner(votes: Counter[str], margin: int) -> str | None:
 
 def _not_a_value(name: str, column: Column, cell: str, lines: np.ndarray) -> str:
     wanted = {"number": "a finite number", "boolean": "true or false"}.get(column.kind)
-    wanted = wanted or f"a {column.kind} like the others"
+    wanted = wanted or f"a {column.kind}"
     return (
         f"which is not {wanted}{f' in {column.unit}' * bool(column.unit)}. Correct it, or give "
         f"--missing {shown(cell)} or --skip-lines {lines[0]}; in a fit, a column can also be "

@@ -1,9 +1,9 @@
 """Rows as CSV, in which no text can run as a spreadsheet's formula."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 
 from hessnet.formats.tables.numbers import marks
 
@@ -12,9 +12,10 @@ _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 
 def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
     """Floats are written with the fewest digits that read back the same."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode(errors="replace")
+    lines: list[str] = []
+    # The writer quotes a cell for a CR only if its own lines end in one, so that is cut off later.
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join(f"{line[:-2]}\n" for line in lines).encode(errors="replace")
 
 
 def inert(cell: str) -> str:

@@ -1,0 +1,72 @@
+"""Writes a small model of each kind, with rows and what it predicts for them.
+
+    python tests/files/keep_models.py
+
+Once a format version is released, its files stay as they are: every later version must open them.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import hessnet as hn
+from hessnet.cli.process import run
+from hessnet.formats.archive import VERSION
+
+KEPT = Path(__file__).parent / "kept"
+SMALL = {"hidden": (2,), "committee": 2}
+
+
+def made_up(rows, seed):
+    rng = np.random.default_rng(seed)
+    load, heat = rng.uniform(0, 4, rows).round(2), rng.lognormal(0, 1, rows).round(3)
+    alloy = rng.choice(["brass", "steel", "zinc"], rows)
+    wear = np.sin(load) + np.log(heat) + (alloy == "zinc") + rng.normal(0, 0.1, rows)
+    return pd.DataFrame(
+        {
+            "load": load,
+            "heat": np.where(np.arange(rows) % 7 == 3, np.nan, heat),
+            "alloy": alloy,
+            "cast": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
+            "wear": wear.round(3),
+            "noise": (load**2 + rng.normal(0, 0.5, rows)).round(3),
+        }
+    )
+
+
+def with_covariance(form, X, y):
+    model = hn.Regressor(hidden=(3, 2), committee=1).fit(X, y)
+    (member,) = model.members_
+    features = member.inputs(model.encoder_.features(X.to_numpy()))
+    loss = hn.Loss(member.network, features[:6], np.zeros(6))
+    posterior = hn.laplace(loss, member.w, member.posterior.prior, form=form)
+    model.members_ = [replace(member, posterior=posterior)]
+    return model
+
+
+def models():
+    table = made_up(60, 0)
+    X, numbers = table[["load", "heat", "alloy", "cast"]], table[["load", "heat"]]
+    grade = pd.cut(table.wear, 3, labels=["low", "middle", "high"]).astype(str).rename("grade")
+    return {
+        "regression": hn.Regressor(**SMALL).fit(X, table[["wear", "noise"]]),
+        "two-classes": hn.Classifier(**SMALL).fit(X, (table.wear > 0.5).rename("worn")),
+        "many-classes": hn.Classifier(**SMALL).fit(X, grade),
+        "low-rank": with_covariance("rows", numbers, table.wear),
+        "kronecker": with_covariance("kronecker", numbers, table.wear),
+        "pruned": hn.Regressor(**SMALL).fit(X, table.wear).prune(X, table.wear, keep=6),
+    }
+
+
+if __name__ == "__main__":
+    folder = KEPT / f"version-{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = made_up(6, 1).drop(columns=["wear", "noise"])
+    rows.loc[5, "alloy"] = "tin"
+    rows.to_csv(folder / "rows.csv", index=False)
+    for name, model in models().items():
+        model.save(path := folder / f"{name}.hessnet")
+        out = path.with_suffix(".csv")
+        assert run(["predict", str(path), str(folder / "rows.csv"), "--out", str(out)]) == 0
