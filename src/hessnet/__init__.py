@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from hessnet.derivatives.network import Network as Network
     from hessnet.estimators.classifier import Classifier as Classifier
     from hessnet.estimators.regressor import Regressor as Regressor
+    from hessnet.formats.export import export as export
     from hessnet.formats.foreign import from_sklearn as from_sklearn
     from hessnet.formats.foreign import from_torch as from_torch
     from hessnet.formats.model_file import load as load
     from hessnet.network.rescaling import rescale as rescale
     from hessnet.optimize.minimize import minimize as minimize
+    from hessnet.report import plots as plots
+    from hessnet.report.page import write_report as write_report
     from hessnet.tracing.example import trace as trace
 
 __version__ = "0.1.0"
@@ -31,6 +34,7 @@ _HOMES = {
     "prune": "bayes.pruning",
     "choose_size": "bayes.size",
     "rescale": "network.rescaling",
+    "export": "formats.export",
     "load": "formats.model_file",
     "Classifier": "estimators.classifier",
     "Regressor": "estimators.regressor",
@@ -47,6 +51,8 @@ _HOMES = {
     "from_torch": "formats.foreign",
     "minimize": "optimize.minimize",
     "trace": "tracing.example",
+    "plots": "report.plots",
+    "write_report": "report.page",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,49 @@
+"""What a model uses, and how its training went."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter, MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from hessnet.estimators.base import Estimator
+from hessnet.estimators.classifier import Classifier
+from hessnet.report import drawing
+from hessnet.report.drawing import BLUE, RED
+from hessnet.report.outcomes import held_out
+from hessnet.report.words import input_names
+
+MOST_BARS = 15
+
+
+def by_relevance(model: Estimator) -> np.ndarray:
+    return np.argsort(-model.relevance_, kind="stable")
+
+
+def relevance(model: Estimator, *, most: int = MOST_BARS, ax: Axes | None = None) -> Axes:
+    """A bar for each of the `most` inputs that move the prediction most."""
+    check_is_fitted(model)
+    ax, shown, names = drawing.axis_or_new(ax), by_relevance(model)[:most], input_names(model)
+    bars = ax.barh(range(len(shown)), model.relevance_[shown], color=BLUE, height=0.65)
+    ax.bar_label(bars, fmt="%.2f", padding=3, size="small")
+    drawing.name_ticks(ax.yaxis, [names[d] for d in shown], 40)
+    ax.set(xlim=(0, max(1.1 * model.relevance_.max(), 0.1)), ylim=(len(shown) - 0.4, -0.6))
+    unit = "probability" if isinstance(model, Classifier) else "standard deviations of the target"
+    return drawing.titled(ax, f"effect on the prediction, in {unit}", "")
+
+
+def training(model: Estimator, *, ax: Axes | None = None) -> Axes:
+    """The leading network's error on training and on held-out rows: a pair of lines per trial."""
+    curves = held_out(model, "only a fresh fit has training curves").curves
+    ax = drawing.axis_or_new(ax)
+    for curve in curves:
+        (seen,) = ax.plot(curve[:, 0], color=BLUE, linewidth=1, alpha=0.7)
+        (unseen,) = ax.plot(curve[:, 1], color=RED, linewidth=1, alpha=0.7)
+    errors = np.concatenate(curves)
+    if errors.max() > 20 * errors.min() > 0:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    drawing.legend(ax, [(seen, "training rows"), (unseen, "held-out rows")])
+    error = "log loss" if isinstance(model, Classifier) else "½ squared error, standardised"
+    return drawing.titled(ax, "update", error)

@@ -1,0 +1,68 @@
+"""How well a regressor predicts."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from hessnet.estimators.regressor import Regressor
+from hessnet.report import drawing
+from hessnet.report.drawing import BLUE, GREY, RED
+from hessnet.report.outcomes import outcomes, place_of
+from hessnet.report.words import label
+
+_INTERVALS = 60
+
+
+def predictions(
+    model: Regressor, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
+) -> Axes:
+    """The truth against the prediction, with the 95% intervals of some rows."""
+    name, (truth, mean, low, high, _) = _of_target(model, X, y, target)
+    ax, limits = drawing.axis_or_new(ax), drawing.view(truth, mean)
+    some = drawing.spread_rows(len(mean), _INTERVALS)
+    ax.vlines(mean[some], low[some], high[some], color=GREY, linewidth=0.7, alpha=0.6)
+    drawing.dots(ax, mean, truth, limits)
+    drawing.diagonal(ax, *limits)
+    ax.set_xlim(limits)
+    return drawing.titled(ax, f"predicted {name}", f"true {name}")
+
+
+def residuals(
+    model: Regressor, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
+) -> Axes:
+    """Truth less prediction, with its median and the usual 95% interval along the predictions."""
+    name, (truth, mean, low, high, _) = _of_target(model, X, y, target)
+    ax, errors = drawing.axis_or_new(ax), truth - mean
+    bands = np.array_split(np.argsort(mean), np.clip(len(mean) // 40, 2, 15))
+    parts = np.stack([mean, errors, low - mean, high - mean])
+    at, middle, below, above = np.transpose([np.median(parts[:, b], 1) for b in bands if len(b)])
+    drawing.dots(ax, mean, errors, drawing.view(errors, 2 * np.r_[below, above]))
+    ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
+    ax.plot(at, np.c_[below, above], color=GREY, linewidth=1)
+    ax.plot(at, middle, color=RED, linewidth=1.4)
+    return drawing.titled(ax, f"predicted {name}", "true − predicted")
+
+
+def calibration(
+    model: Regressor, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
+) -> Axes:
+    """The share of rows inside their interval, against the interval's level."""
+    levels = np.sort(_of_target(model, X, y, target)[1][-1])
+    ax, asked = drawing.axis_or_new(ax), np.linspace(0, 1, 101)
+    chance = 2 * np.sqrt(asked * (1 - asked) / len(levels))
+    ax.fill_between(asked, asked - chance, asked + chance, color=GREY, alpha=0.2, linewidth=0)
+    drawing.diagonal(ax)
+    ax.plot(asked, np.searchsorted(levels, asked, side="right") / len(levels), color=BLUE)
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    return drawing.titled(ax, "level of the interval", "rows inside it")
+
+
+def _of_target(model: Regressor, X: Any, y: Any, target: str | int) -> tuple[str, list[np.ndarray]]:
+    seen = outcomes(model, X, y, Regressor)
+    k = place_of(target, model.target_names_, "target")
+    parts = seen.targets, seen.prediction, seen.low, seen.high, seen.levels
+    return label(model.target_names_[k], 24), [np.asarray(part)[:, k] for part in parts]

@@ -1,0 +1,159 @@
+"""The report's first three sentences: how good, what matters, what to look at."""
+
+import numpy as np
+
+from hessnet.estimators.base import Estimator
+from hessnet.estimators.classifier import Classifier
+from hessnet.report.findings import Findings, Score
+from hessnet.report.fit_plots import by_relevance
+from hessnet.report.words import counted, input_names, joined, label, number, percent
+
+_ALIKE = 0.03  # errors that differ by a smaller fraction
+_LEADING, _SLIGHT = 0.25, 0.05  # of the largest relevance
+
+
+def how_good(found: Findings) -> str:
+    scores, model = found.scores, found.model
+    if isinstance(model, Classifier):
+        return _of_classes(scores[0], model)
+    return _of_number(scores[0], model) if len(scores) == 1 else _of_numbers(scores)
+
+
+def _of_classes(score: Score, model: Estimator) -> str:
+    name, right = _quoted(score.target), percent(1 - score.error)
+    blind = f"{percent(1 - score.blind)} for always naming the commonest class"
+    if score.useless:
+        return (
+            f"The model predicts {name} little or no better than a guess: it is right on {right} "
+            f"of held-out rows, against {blind}."
+        )
+    subject = "Before pruning, the model was" if model.is_pruned else "The model is"
+    linear = f" and {percent(1 - score.linear)} for a linear model" * _has_hidden_units(model)
+    if linear and score.error >= (1 - _ALIKE) * score.linear:
+        linear += ", so it gains little or no accuracy over one"
+    return f"{subject} right about {name} on {right} of held-out rows, against {blind}{linear}."
+
+
+def _of_number(score: Score, model: Estimator) -> str:
+    name = _quoted(score.target)
+    wild = f"{counted(score.wild, 'wild value')} set aside in training"
+    apart = f"Apart from {wild}, " if score.wild else ""
+    if score.constant:
+        return f"{apart}{name} is the same in every row, so there is nothing to learn."
+    if score.tame_error is None or score.skill is None:
+        return (
+            f"The model’s typical error in {name} on held-out rows is {number(score.error)} "
+            f"(RMSE), but that counts {wild}, so it overstates the error on the other rows."
+        )
+    subject, error = apart + ("the model" if apart else "The model"), number(score.tame_error)
+    if score.useless:
+        return (
+            f"{subject} predicts {name} little or no better than its mean does: the typical error "
+            f"on held-out rows is {error} (RMSE), against {number(score.blind)}."
+        )
+    linear = ""
+    if _has_hidden_units(model) and not score.wild:  # wild values swamp both errors alike
+        linear = f"; a linear model’s error is {number(score.linear)}"
+        linear += ", so it would serve as well" * (score.error >= (1 - _ALIKE) * score.linear)
+    return (
+        f"{subject} predicts {name} on held-out rows with a typical error of "
+        f"{'about ' * model.is_pruned}{error} (RMSE), which explains {percent(score.skill)} of its "
+        f"variance{linear}."
+    )
+
+
+def _of_numbers(scores: list[Score]) -> str:
+    good = [(s.skill, _quoted(s.target)) for s in scores if s.skill is not None and not s.useless]
+    clauses = []
+    if good:
+        (least, worst), (most, best) = min(good), max(good)
+        share = f"{percent(most)} of the variance of {best}"
+        if len(good) == 2:
+            share += f" and {percent(least)} of that of {worst}"
+        elif len(good) > 2:
+            share = f"from {percent(least)} ({worst}) to {percent(most)} ({best}) of the variance"
+        clauses.append(f"the model explains {share}")
+    useful = [s for s in scores if s.skill is not None and not s.useless and not s.wild]
+    for wording, these in {
+        "a linear model does as well for {}": [
+            s for s in useful if s.error >= (1 - _ALIKE) * s.linear
+        ],
+        "the model is little or no better than the mean for {}": [s for s in scores if s.useless],
+        "there is nothing to learn for the constant {}": [s for s in scores if s.constant],
+        "wild values of {} are not counted": [s for s in scores if s.wild and s.skill is not None],
+        "wild values inflate the error of {}": [s for s in scores if s.tame_error is None],
+    }.items():
+        if these:
+            clauses.append(wording.format(joined([_quoted(s.target) for s in these])))
+    return f"On held-out rows, {'; '.join(clauses)}."
+
+
+def what_matters(found: Findings) -> str:
+    if not has_learnt(found):
+        return "No input can be shown to matter."
+    relevance, names = found.model.relevance_, input_names(found.model)
+    shares = relevance / relevance.max()
+    leading = [_quoted(names[d]) for d in by_relevance(found.model) if shares[d] >= _LEADING][:3]
+    if len(names) == 1:
+        return f"The prediction depends on the only input, {leading[0]}."
+    then = f", then on {joined(leading[1:])}" if leading[1:] else ""
+    slight = np.count_nonzero(shares < _SLIGHT)
+    rest = f"; {slight:,} of the {len(names):,} inputs hardly count{'s' * int(slight == 1)}"
+    return f"The prediction depends most on {leading[0]}{then}{rest * bool(slight)}."
+
+
+def has_learnt(found: Findings) -> bool:
+    learnt = any(not (score.useless or score.constant) for score in found.scores)
+    return learnt and bool(found.model.relevance_.any())
+
+
+def what_to_look_at(found: Findings, lines: np.ndarray, unit: str) -> str:
+    """`lines` are the rows' numbers for the reader, and `unit` is what they count."""
+    if found.surprises is None:
+        first = (
+            "A pruned model cannot check its rows, so see the report of the model before pruning"
+        )
+    elif len(rows := found.surprises["row"][found.surprises["suspicious"]].unique()):
+        one = len(rows) == 1
+        places = f"{unit}{'s' * (not one)} {joined([str(line) for line in lines[rows]])}"
+        first = (
+            f"Check {places}, where the target is much further from what the other rows suggest "
+            "than chance would explain"
+        )
+    else:
+        first = "No row looks suspicious"
+    if off := [score for score in found.scores if score.miscalibrated]:
+        score = min(off, key=lambda score: score.coverage or 0)
+        held = score.coverage or 0
+        return (
+            f"{first}; the 95% intervals of {_quoted(score.target)} are too "
+            f"{'narrow' if held < 0.95 else 'wide'}, holding {percent(held)} of held-out rows."
+        )
+    if not has_learnt(found) and not all(score.constant for score in found.scores):
+        return f"{first}; a better model needs other inputs or more rows."
+    covering = [s.coverage for s in found.scores if s.coverage is not None and not s.constant]
+    if covering:
+        held = float(np.mean(covering))
+        return f"{first}; the 95% intervals hold {percent(held)} of the held-out values."
+    return f"{first}{_commonest_mistake(found)}."
+
+
+def _commonest_mistake(found: Findings) -> str:
+    model = found.model
+    if not (isinstance(model, Classifier) and found.fresh):
+        return ""
+    pairs = np.c_[found.targets, model.held_out_.prediction.argmax(1)]
+    mistakes, counts = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
+    if counts.max(initial=0) < 3:
+        return ""
+    true, taken = map(_quoted, model.classes_[mistakes[counts.argmax()]])
+    return f"; the commonest mistake is to take {true} for {taken} ({counts.max():,} rows)"
+
+
+def _has_hidden_units(model: Estimator) -> bool:
+    """The automatic choice may end with a linear model, but it has then tried networks."""
+    return model.hidden not in ((), [])
+
+
+def _quoted(name: str) -> str:
+    return f"“{label(name)}”"
