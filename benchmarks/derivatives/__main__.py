@@ -83,20 +83,17 @@ def summarise(results):
         groups.setdefault(name, []).append(result)
     peak = peak_rates()
     print(f"\n{machine()}; peak", ", ".join(f"{2e-9 * r:.0f} GFLOPS {d}" for d, r in peak.items()))
-    print("| Operation | Cases | Times the fastest peer | Worst | Times JAX | Share of peak |")
+    print(
+        "| Operation | Cases | Times the fastest peer | From 1,000 rows | Worst | Share of peak |"
+    )
     print("|---|---|---|---|---|---|")
     for name, group in groups.items():
-        jax = [
-            min(times) / result["hessnet"]
-            for result in group
-            if (times := [t for peer, t in result["peers"].items() if peer.startswith("JAX")])
-        ]
-        large = [r for r in group if r["operation"] in DENSE and r["rows"] > 1000]
-        share = f"{geometric_mean(share_of_peak(r, peak) for r in large):.0%}" if large else ""
-        print(
-            f"| {name} | {len(group)} | {geometric_mean(map(ratio, group)):.1f} "
-            f"| {min(map(ratio, group)):.2f} | {geometric_mean(jax):.1f} | {share} |"
-        )
+        large = [result for result in group if result["rows"] > 1000]
+        share = ""
+        if group[0]["operation"] in DENSE:
+            share = f"{geometric_mean(share_of_peak(result, peak) for result in large):.0%}"
+        means = " | ".join(f"{geometric_mean(map(ratio, part)):.1f}" for part in (group, large))
+        print(f"| {name} | {len(group)} | {means} | {min(map(ratio, group)):.2f} | {share} |")
 
 
 def main():

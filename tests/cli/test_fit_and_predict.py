@@ -40,7 +40,20 @@ def saved(table, name="t.csv"):
 def fit(capsys):
     def fit(table, *options, target="wear"):
         assert (
-            run(["fit", saved(table), "--target", target, "--hidden", "0", "--json", *options]) == 0
+            run(
+                [
+                    "fit",
+                    saved(table),
+                    "--target",
+                    target,
+                    "--hidden",
+                    "0",
+                    "--no-report",
+                    "--json",
+                    *options,
+                ]
+            )
+            == 0
         )
         return json.loads(capsys.readouterr().out)
 

@@ -152,12 +152,20 @@ class Cases:
             return None
         settings = fitting.settings("0", "1", 0)
         fitting.run(
-            self.data, Options(), choices, settings, out=self.model, test=None, as_json=True
+            self.data,
+            Options(),
+            choices,
+            settings,
+            out=self.model,
+            test=None,
+            report=False,
+            as_json=True,
         )
         return self.predict(self.model, self.data)
 
     def predict(self, model, data):
-        predicting.run(model, data, Options(), out=self.out, level=0.95, inputs=(), missing=())
+        extras = predicting.Extras(level=0.95, input_std=(), slopes=False, influence=None)
+        predicting.run(model, data, Options(), extras, out=self.out, inputs=(), missing=())
         with self.out.open(newline="", encoding="utf-8") as file:
             for row in csv.DictReader(file):
                 results = (v for k, v in row.items() if k.endswith(("_std", "_low", "_high")))

@@ -76,14 +76,15 @@ def test_each_output_gets_its_own_noise_level_and_an_idle_input_is_switched_off(
     assert posterior.prior.precisions[2] > 50 * posterior.prior.precisions[:2].max()
 
 
-@pytest.mark.parametrize("targets", [Y[:4], np.zeros(4), X[:4, 0]])
-def test_fewer_rows_than_weights_and_exact_data_stay_finite(targets):
+@pytest.mark.parametrize("rows", [4, 30])
+@pytest.mark.parametrize("targets", [Y, 0 * Y, 0 * Y + 3, X[:, 0]])
+def test_fewer_rows_than_weights_and_exact_data_stay_finite(targets, rows):
     net = hn.Network([3, 8, 1])
     found = hn.maximize_evidence(
-        hn.Loss(net, X[:4], targets), net.init(0), hn.Prior.ard(net), max_steps=60
+        hn.Loss(net, X[:rows], targets[:rows]), net.init(0), hn.Prior.ard(net), max_steps=60
     )
     assert np.isfinite([found.log_evidence, *found.prior.precisions, *found.noise_precision]).all()
-    assert 0 <= found.effective_parameters <= 4 + 1e-3
+    assert 0 <= found.effective_parameters <= rows + 1e-2
 
 
 def test_two_softmax_classes_are_moderated_as_one_sigmoid_is():

@@ -78,7 +78,7 @@ def test_input_errors_widen_the_error_bar(regressor):
     _, wider = regressor.predict(rows, return_std=True, input_std={"length": 2.0})
     assert_close(wider, np.hypot(std, 2 * regressor.jacobian(rows)[:, 0, 0]))
     assert_close(regressor.predict(rows, True, input_std=[2, 0, 0, 0])[1], wider)
-    with pytest.raises(ValueError, match="'width'.*length"):
+    with pytest.raises(ValueError, match=r"'width'.*length"):
         regressor.predict_interval(rows, input_std={"width": 1})
 
 

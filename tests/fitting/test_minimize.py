@@ -143,7 +143,7 @@ def test_early_stopping_keeps_both_curves_and_restores_the_best_weights():
 
 
 def test_unknown_methods_and_options_are_named():
-    with pytest.raises(ValueError, match="unknown method 'sgd'.*adam"):
+    with pytest.raises(ValueError, match=r"unknown method 'sgd'.*adam"):
         hn.minimize(CURVE, START, method="sgd")
     with pytest.raises(TypeError, match="lbfgs has no option 'rate'"):
         hn.minimize(CURVE, START, method="lbfgs", rate=0.1)

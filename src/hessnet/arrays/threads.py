@@ -25,7 +25,7 @@ CORES: int = cpu_count()
 
 
 class _Share(NamedTuple):
-    """The threads that some work may use (0: as BLAS may), and the failures of the jobs it is in."""
+    """The threads that some work may use (0: as BLAS may), and its jobs' failures."""
 
     threads: int = 0
     failures: tuple[list[BaseException], ...] = ()

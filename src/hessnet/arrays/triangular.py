@@ -31,7 +31,7 @@ def gram(rows: Array) -> Array:
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:
-    """Lower L with L Lᵀ = `matrix`. Raises LinAlgError unless it is finite and positive definite."""
+    """Lower L with L Lᵀ = `matrix`. Raises LinAlgError unless it is positive definite."""
     factor = np.linalg.cholesky(matrix.T)  # the same matrix, in the order that LAPACK reads
     if not np.isfinite(factor.diagonal()).all():
         raise np.linalg.LinAlgError("the matrix is not finite")
@@ -46,20 +46,19 @@ def cholesky_solve(factor: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def invert_lower(factor: np.ndarray) -> np.ndarray:
     """L⁻¹ by halves, which is nearly all matrix products and twice as fast as LAPACK's routine."""
-    (invert,) = get_lapack_funcs(("trtri",), (factor,))
-    inverse = np.zeros_like(factor)
-
-    def fill(start: int, stop: int) -> None:
-        if stop - start <= _SMALL:
-            inverse[start:stop, start:stop] = invert(factor[start:stop, start:stop], lower=1)[0]
-            return
-        top, bottom = slice(start, (start + stop) // 2), slice((start + stop) // 2, stop)
-        fill(top.start, top.stop)
-        fill(bottom.start, bottom.stop)
-        inverse[bottom, top] = -inverse[bottom, bottom] @ (factor[bottom, top] @ inverse[top, top])
-
-    fill(0, len(factor))
+    inverse = np.zeros(factor.shape, factor.dtype)
+    _invert_into(inverse, factor)
     return inverse
+
+
+def _invert_into(inverse: np.ndarray, factor: np.ndarray) -> None:
+    if len(factor) <= _SMALL:
+        inverse[...] = get_lapack_funcs("trtri", (factor,))(factor, lower=1)[0]
+        return
+    top, bottom = slice(len(factor) // 2), slice(len(factor) // 2, None)
+    _invert_into(inverse[top, top], factor[top, top])
+    _invert_into(inverse[bottom, bottom], factor[bottom, bottom])
+    inverse[bottom, top] = -inverse[bottom, bottom] @ (factor[bottom, top] @ inverse[top, top])
 
 
 def lower_times(lower: np.ndarray, columns: np.ndarray) -> np.ndarray:

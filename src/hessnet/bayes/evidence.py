@@ -24,7 +24,8 @@ from hessnet.optimize.objective import Objective
 
 _HYPERPRIOR = 0.02  # worth this many weights; it keeps the precision of an unused group finite
 _SHARE_ROWS = 256  # rows from which γ is shared out among several outputs
-_FLOAT32_REACH = 3e6  # trace of G over the least precision, up to which float32 resolves G + α
+_ROWS_PER_WEIGHT, _LEAST_SAMPLE = 8, 8000  # for a step's curvature; its gradient has all the rows
+_FLOAT32_REACH = 1e6  # Σ Gᵢᵢ/αᵢ over √W, up to which float32's rounding stays below the prior
 
 
 @dataclass
@@ -48,8 +49,9 @@ class Training:
     most_beta: Any = np.inf
     fixed_noise: bool = False
     gamma: float = 0.0
-    _trace: float = field(default=np.inf, repr=False)
-    _single: Loss | None = field(default=None, repr=False)
+    steps: int = 0
+    _diagonal: Any = field(default=np.inf, repr=False)
+    _float32_works: bool = True
 
     @classmethod
     def resumed(cls, posterior: Posterior, loss: Loss) -> "Training":
@@ -60,11 +62,12 @@ class Training:
 
     def on(self, loss: Loss) -> "Training":
         """A copy that goes on with other rows or targets."""
-        return replace(self, loss=loss, _single=None)
+        return replace(self, loss=loss)
 
     def step(self, *, update: bool) -> bool:
         """One step, after new α and β if `update`. False if no step lowers the objective."""
         check_cancelled()
+        self.steps += 1
         with np.errstate(all="ignore"):  # a trial that overflows is a rejected step
             form = self._form()
             if update:
@@ -88,7 +91,7 @@ class Training:
         return Objective(self._relative(self.loss), self.prior.per_weight / self._level)
 
     def posterior(self) -> Posterior:
-        """With a fresh covariance. Should rounding defeat its factorisation, the prior is raised."""
+        """With a fresh covariance. Should rounding defeat its factorisation, α is raised."""
         for _ in range(8):
             try:
                 return laplace(
@@ -106,13 +109,22 @@ class Training:
         return with_noise_precision(loss, self.beta / self._level)
 
     def _form(self) -> Form:
+        """From a sample of many rows, and in float32 where that resolves the prior."""
         loss, w = self.loss, self.w
-        if self._trace * self._level < _FLOAT32_REACH * self.prior.precisions.min():
-            loss = self._single = self._single or loss.in_float32()
-            w = w.astype(np.float32)
-        form = form_of(self._relative(loss).gauss_newton(w), self.kind)
+        rows, enough = len(loss.X), max(_LEAST_SAMPLE, _ROWS_PER_WEIGHT * len(w))
+        if self.kind == "dense" and rows > 1.5 * enough:
+            loss = loss.on_rows(
+                np.sort(np.random.default_rng(self.steps).choice(rows, enough, replace=False))
+            )
+            weights = np.ones((enough, 1)) if loss.sample_weight is None else loss.sample_weight
+            loss = loss.reweighted(weights * (rows / enough))
+        loss = self._relative(loss)
+        stiffness = np.sum(self._diagonal * self._level / self.prior.per_weight)
+        if self._float32_works and stiffness < _FLOAT32_REACH * len(w) ** 0.5:
+            loss, w = loss.in_float32(), w.astype(np.float32)
+        form = form_of(loss.gauss_newton(w), self.kind)
         if isinstance(form, DenseForm):
-            self._trace = float(np.trace(form.matrix))
+            self._diagonal = form.matrix.diagonal().copy()
         return form
 
     def _update(self, form: Form) -> None:
@@ -120,7 +132,9 @@ class Training:
         try:
             covariance = form.inverse(precisions)
         except np.linalg.LinAlgError:  # the prior is lost in the curvature's rounding
-            self.prior = prior.with_precisions(2 * prior.precisions)
+            if not self._float32_works:
+                self.prior = prior.with_precisions(2 * prior.precisions)
+            self._float32_works = False
             return
         gammas = prior.group_sums(determined(covariance, precisions))
         self.gamma = float(gammas.sum())
@@ -165,7 +179,8 @@ def maximize_evidence(
     """
     prior.require_proper("evidence")
     network, w = loss.network, np.array(loss.network.checked_weights(w), dtype=float)
-    variance = np.var(loss.targets, axis=0) + 1e-12 * np.mean(loss.targets**2, axis=0) + 1e-200
+    variance = np.var(loss.targets, axis=0) + 1e-12 * np.mean(loss.targets**2, axis=0)
+    variance = np.where(variance > 0, variance, 1.0)
     if noise_precision is None:
         noise_precision = 10 / variance if network.output == "linear" else 1.0
     beta = checked_noise_precision(network, noise_precision)

@@ -90,7 +90,7 @@ class Prior:
 
 
 def connections(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each weight: its layer, the layer that it comes from (−1 for a bias), and the unit there."""
+    """For each weight: its layer, its source layer (−1 for a bias), and the unit there."""
     columns = [
         (layer.number, source, unit)
         for layer in network.layout.weighted

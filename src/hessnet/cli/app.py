@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -26,6 +26,18 @@ class Task(StrEnum):
     classification = "classification"
 
 
+class Part(StrEnum):
+    weights = "weights"
+    units = "units"
+    inputs = "inputs"
+
+
+class Method(StrEnum):
+    surgeon = "surgeon"
+    damage = "damage"
+    magnitude = "magnitude"
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"hessnet {hessnet.__version__}")
@@ -42,6 +54,7 @@ def root(
 
 
 @app.command()
+@shared.reading_tables
 def fit(
     data: shared.Data,
     target: Annotated[
@@ -69,30 +82,26 @@ def fit(
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model.")
     ] = 0,
+    report: Annotated[bool, Option(help="Write an HTML report beside the model.")] = True,
     as_json: shared.Json = False,
-    sheet: shared.Sheet = None,
-    header_line: shared.HeaderLine = None,
-    skip_lines: shared.SkipLines = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
-    encoding: shared.Encoding = None,
+    *,
+    options: Any,
 ) -> None:
     """Fit a model to a table, save it, and say how good it is."""
     from hessnet.cli import fitting
     from hessnet.formats.tables.training import Choices
 
-    options = shared.table_options(
-        sheet, header_line, skip_lines, delimiter, decimal, date_order, encoding
-    )
     choices = Choices(
         target, task, group, inputs or (), drop or (), categorical or (), missing or ()
     )
     settings = fitting.settings(hidden, committee, seed)
-    fitting.run(data, options, choices, settings, out=out, test=test, as_json=as_json)
+    fitting.run(
+        data, options, choices, settings, out=out, test=test, report=report, as_json=as_json
+    )
 
 
 @app.command()
+@shared.reading_tables
 def predict(
     model: shared.Model,
     data: shared.Data,
@@ -101,24 +110,71 @@ def predict(
     inputs: Annotated[
         Names, Option(metavar="COLS", help="The model's inputs in order, if their names differ.")
     ] = None,
+    input_std: Annotated[
+        Names, Option(metavar="COL=STD", help="An input's measurement error. Repeatable.")
+    ] = None,
+    slopes: Annotated[bool, Option("--slopes", help="Add the derivative by each input.")] = False,
+    influence: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Add the lines of this training file that count most."),
+    ] = None,
     missing: shared.Missing = None,
-    sheet: shared.Sheet = None,
-    header_line: shared.HeaderLine = None,
-    skip_lines: shared.SkipLines = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
-    encoding: shared.Encoding = None,
+    *,
+    options: Any,
 ) -> None:
     """Write a table's rows as CSV, with predictions and intervals added."""
     from hessnet.cli import predicting
 
-    options = shared.table_options(
-        sheet, header_line, skip_lines, delimiter, decimal, date_order, encoding
-    )
+    extras = predicting.Extras(level, input_std or (), slopes, influence)
     predicting.run(
-        model, data, options, out=out, level=level, inputs=inputs or (), missing=missing or ()
+        model, data, options, extras, out=out, inputs=inputs or (), missing=missing or ()
     )
+
+
+@app.command()
+@shared.reading_tables
+def refit(
+    model: shared.Model,
+    data: shared.Data,
+    out: Annotated[
+        Path | None, Option(metavar="MODEL", help="[default: NAME.refit.hessnet]")
+    ] = None,
+    missing: shared.Missing = None,
+    as_json: shared.Json = False,
+    *,
+    options: Any,
+) -> None:
+    """Bring a model up to date with its whole changed table."""
+    from hessnet.cli.revising import Revision
+
+    Revision(model, data, options, missing or (), out, as_json).refit()
+
+
+@app.command()
+@shared.reading_tables
+def prune(
+    model: shared.Model,
+    data: shared.Data,
+    out: Annotated[
+        Path | None, Option(metavar="MODEL", help="[default: NAME.pruned.hessnet]")
+    ] = None,
+    tolerance: Annotated[float, Option(help="The share by which the error may rise.")] = 0.03,
+    keep: Annotated[
+        float | None, Option(metavar="N", help="Keep so many instead, or this fraction.")
+    ] = None,
+    remove: Annotated[Part, Option(help="What goes, and what --keep counts.")] = Part.weights,
+    method: Annotated[Method, Option(help="How to choose what goes.")] = Method.surgeon,
+    missing: shared.Missing = None,
+    as_json: shared.Json = False,
+    *,
+    options: Any,
+) -> None:
+    """Shrink a model to one small network. DATA is its training table."""
+    from hessnet.cli.revising import Revision
+
+    count = int(keep) if keep is not None and keep.is_integer() else keep
+    revision = Revision(model, data, options, missing or (), out, as_json)
+    revision.prune(tolerance=tolerance, keep=count, remove=remove.value, method=method.value)
 
 
 app.add_typer(exporting.commands)

@@ -42,6 +42,12 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         raise ValueError(f"{path} cannot be written: {error.strerror}") from None
 
 
+def check_model_output(path: Path, *inputs: Path | None) -> None:
+    check_output(path, *inputs)
+    if path.suffix.lower() in (".csv", ".tsv", ".xls", ".xlsx", ".parquet"):
+        raise ValueError(f"--out names the model file, and {path} is the name of a table")
+
+
 def _is_same(path: Path, other: Path) -> bool:
     try:
         return os.path.samestat(path.stat(), os.fstat(0) if other == Path("-") else other.stat())

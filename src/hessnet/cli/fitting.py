@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.cli.console import check_output, progress_bar, show
+from hessnet.cli.console import check_model_output, check_output, progress_bar, show
 from hessnet.cli.summary import as_text
 from hessnet.estimators.classifier import Classifier
 from hessnet.estimators.reading import Column
@@ -19,8 +19,6 @@ from hessnet.formats.tables.examples import Examples
 from hessnet.formats.tables.matching import Matched, Needs
 from hessnet.formats.tables.sources import STANDARD_INPUT
 from hessnet.formats.tables.training import Choices, Training, training_rows
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".parquet")
 
 
 def settings(hidden: str, committee: str, seed: int) -> dict[str, Any]:
@@ -48,12 +46,14 @@ def run(
     *,
     out: Path | None,
     test: Path | None,
+    report: bool,
     as_json: bool,
 ) -> None:
     started, out = time.perf_counter(), out or _default_name(data)
-    check_output(out, data, test)
-    if out.suffix.lower() in _TABLE_SUFFIXES:
-        raise ValueError(f"--out names the model file, and {out} is the name of a table")
+    check_model_output(out, data, test)
+    page = out.with_name(f"{out.name.removesuffix('.hessnet')}.report.html") if report else None
+    if page:
+        check_output(page, data, test)
     table = read_table(data, options, choices.targets)
     rows = training_rows(table, choices)
     notes = [*table.notes, *rows.notes]
@@ -67,8 +67,13 @@ def run(
         "notes": notes,
         "test": held_back and scores_on(model, held_back),
         "model": str(out),
+        "report": page and str(page),
     }
     model.save(out)
+    if page:
+        from hessnet.report.page import write_report  # Matplotlib takes a while to load
+
+        write_report(model, rows.X, rows.y, page, lines=rows.lines, source=Path(table.name).name)
     summary["seconds"] = round(time.perf_counter() - started, 2)
     show(json.dumps(summary, indent=2) if as_json else as_text(summary))
 
@@ -101,6 +106,7 @@ def _summary(model: Regressor | Classifier, rows: Training) -> dict[str, Any]:
         "group": None if rows.groups is None else rows.groups.name,
         "columns": dict(zip(rows.X, uses, strict=True)),
         "left_out": rows.left_out,
+        "relevance": dict(zip(rows.X, model.relevance_.tolist(), strict=True)),
         "members": len(model.members_),
         "weights": model.n_weights_,
         "held_out": model.validation_,

@@ -1,8 +1,11 @@
 """Arguments and options that several commands share. Nothing heavy is imported here."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -46,14 +49,29 @@ DateOrder = Annotated[Order | None, Option(help="How to read a date such as 01/0
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1250.")]
 
 
+def reading_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `table_options` in place of its last parameter, `options`."""
+    own, added = inspect.signature(command), inspect.signature(table_options).parameters
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        options = table_options(**{name: values.pop(name) for name in added})
+        command(**values, options=options)
+
+    parameters = [*list(own.parameters.values())[:-1], *added.values()]
+    wrapper.__dict__["__signature__"] = own.replace(parameters=parameters)
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
+
+
 def table_options(
-    sheet: str | None,
-    header_line: int | None,
-    skip_lines: str | None,
-    delimiter: str | None,
-    decimal: DecimalMark | None,
-    date_order: Order | None,
-    encoding: str | None,
+    sheet: Sheet = None,
+    header_line: HeaderLine = None,
+    skip_lines: SkipLines = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
 ) -> "Options":
     from hessnet.formats.tables import Options
 

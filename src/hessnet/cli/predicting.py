@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hessnet.cli.console import check_output, output, tell
+from hessnet.cli.reasons import Influences, input_errors, slope_columns
 from hessnet.estimators.classifier import Classifier
 from hessnet.estimators.encoding import MISSING
 from hessnet.estimators.regressor import Regressor
@@ -19,23 +21,33 @@ from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.writing import as_csv, inert
 
 _NOT_CSV = (".xls", ".xlsx", ".ods", ".parquet", ".gz", ".hessnet")
-_UNSEEN = "unseen_category"
+_UNSEEN, _OUTSIDE = "unseen_category", "outside_training"
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What the added columns hold."""
+
+    level: float
+    input_std: Sequence[str]
+    slopes: bool
+    influence: Path | None
 
 
 def run(
     model_path: Path,
     data: Path,
     options: Options,
+    extras: Extras,
     *,
     out: Path | None,
-    level: float,
     inputs: Sequence[str],
     missing: Sequence[str],
 ) -> None:
-    if not 0 < level < 1:
+    if not 0 < (level := extras.level) < 1:
         raise ValueError(f"--level must lie between 0 and 1, such as 0.95, not {level:g}")
     if out := None if out == Path("-") else out:
-        check_output(out, model_path, data)
+        check_output(out, model_path, data, extras.influence)
         if out.suffix.lower() in _NOT_CSV:
             raise ValueError(f"predictions are written as CSV, so --out cannot end in {out.suffix}")
     model = load(model_path)
@@ -43,9 +55,13 @@ def run(
     table = read_table(data, options, needs.names)
     matched = Matched(needs, table, inputs=inputs, missing=missing)
     doubts = _Doubts(model, [each.source for each in matched.inputs])
+    errors = input_errors(extras.input_std, matched)
+    influences = extras.influence and Influences(model, extras.influence, options)
     with output(out) as file:
         for number, (block, X) in enumerate(matched.blocks()):
-            added = added_columns(model, X, level) | doubts.marks(X)
+            added = added_columns(model, X, level, errors) | doubts.marks(X)
+            added |= slope_columns(model, X, matched) if extras.slopes else {}
+            added |= influences.columns(X) if influences else {}
             if number == 0:
                 file.write(as_csv([_header(table.columns, list(added), table.remarks)]))
             typed = (map(inert, column) for column in block.cells.T)
@@ -53,16 +69,24 @@ def run(
     tell([*table.notes, *doubts.notes()])
 
 
-def added_columns(model: Regressor | Classifier, X: pd.DataFrame, level: float) -> dict[str, Any]:
+def added_columns(
+    model: Regressor | Classifier, X: pd.DataFrame, level: float, input_std: Any
+) -> dict[str, Any]:
     """By name, a list with a cell for each row."""
     if isinstance(model, Classifier):
-        (target,), probabilities = model.target_names_, _finite(model.predict_proba(X), X)
+        (target,), probabilities = (
+            model.target_names_,
+            _finite(model.predict_proba(X, input_std=input_std), X),
+        )
         labels = list(map(str, model.classes_))
         each = zip(labels, probabilities.T.tolist(), strict=True)
         best = [inert(labels[place]) for place in probabilities.argmax(1)]
         return {f"{target}_pred": best} | {f"{target}_prob_{label}": p for label, p in each}
     with np.errstate(over="ignore", invalid="ignore"):
-        parts = [part.reshape(len(X), -1) for part in model.predict_summary(X, level)]
+        parts = [
+            part.reshape(len(X), -1)
+            for part in model.predict_summary(X, level, input_std=input_std)
+        ]
     return {
         f"{target}_{suffix}": _finite(part, X)[:, k].tolist()
         for k, target in enumerate(model.target_names_)
@@ -90,16 +114,19 @@ def _header(own: list[str], added: list[str], remarks: list[str]) -> list[str]:
 
 
 class _Doubts:
-    """Counts the cells for which the model has to fall back on a column's average."""
+    """Marks rows outside the training data, and counts cells that get a column's average."""
 
     def __init__(self, model: Regressor | Classifier, names: list[str]) -> None:
         encoder = model.encoder_
+        self._model, self._outside = model, 0
         self._names, self._categories = names, encoder.categories
         self._never_missing = np.setdiff1d(encoder.column, encoder.column[encoder.kind == MISSING])
         self._unseen, self._missing = Counter[str](), Counter[str]()
 
-    def marks(self, X: pd.DataFrame) -> dict[str, list[str]]:
-        """For a model with categories: in each row, the columns that hold an unseen one."""
+    def marks(self, X: pd.DataFrame) -> dict[str, list[Any]]:
+        """With categories, also the columns that hold an unseen one in each row."""
+        outside = self._model.outside(X)
+        self._outside += int(outside.sum())
         gaps = X.isna().to_numpy().sum(0)
         self._missing.update({self._names[d]: gaps[d] for d in self._never_missing if gaps[d]})
         marks = np.full(len(X), "", dtype=object)
@@ -107,14 +134,18 @@ class _Doubts:
             if labels and (unseen := X.iloc[:, d].cat.codes.to_numpy() >= len(labels)).any():
                 self._unseen[self._names[d]] += unseen.sum()
                 marks[unseen] += f"; {self._names[d]}"
-        return {_UNSEEN: [inert(mark[2:]) for mark in marks]} if any(self._categories) else {}
+        unseen_marks = (
+            {_UNSEEN: [inert(mark[2:]) for mark in marks]} if any(self._categories) else {}
+        )
+        return {_OUTSIDE: outside.astype(int).tolist(), **unseen_marks}
 
     def notes(self) -> list[str]:
         kinds = {
             f"unseen categories, marked in {_UNSEEN},": self._unseen,
             "missing values, where training had none,": self._missing,
         }
-        return [
+        outside = [f"rows outside the training data, marked in {_OUTSIDE}: {self._outside:,}"]
+        return outside * bool(self._outside) + [
             f"{kind} were replaced by the column's average: "
             + listed([f"{rows:,} in {name}" for name, rows in counts.items()], 8)
             for kind, counts in kinds.items()

@@ -1,4 +1,4 @@
-"""The summary of a fit, in words."""
+"""The summary of a fit or a revision, in words."""
 
 import textwrap
 from typing import Any
@@ -7,9 +7,9 @@ from hessnet.formats.tables.options import listed
 
 
 def as_text(summary: dict[str, Any]) -> str:
-    targets, skipped = summary["targets"], summary["rows_without_target"]
+    targets = summary["targets"]
     title = f"{summary['task'].capitalize()} of {listed(targets)} on {summary['rows']:,} rows"
-    lines = [title + f" ({skipped:,} without a target skipped)" * bool(skipped)]
+    lines = [title + _skipped(summary)]
     if classes := summary["classes"]:
         lines += _wrapped(listed([f"{label} ({rows:,})" for label, rows in classes.items()]))
     lines += _section("Inputs", _by_use(summary["columns"]))
@@ -19,9 +19,42 @@ def as_text(summary: dict[str, Any]) -> str:
     lines += ["", f"On held-out rows{together}", *_scores(summary["held_out"], targets)]
     if test := summary["test"]:
         lines += [f"On the {test['rows']:,} test rows", *_scores(test, targets)]
+    report = [f"Report: {summary['report']}"] if summary["report"] else []
+    return "\n".join([*lines, "", _saved(summary), *report])
+
+
+def revision_as_text(summary: dict[str, Any]) -> str:
+    rows = f"{summary['rows']:,} rows, from {summary['rows_before']:,}"
+    title, scores = {
+        "moved": (
+            f"Moved the networks to the changed table: {rows}",
+            "On held-out rows of the earlier fit",
+        ),
+        "new fit": (
+            f"The table has changed much, so this is a new fit: {rows}",
+            "On held-out rows",
+        ),
+        "pruned": (
+            f"Pruned to {summary['weights']:,} weights, from {summary['weights_before']:,}",
+            "On held-out rows, with what pruning costs estimated and added",
+        ),
+    }[summary["how"]]
+    lines = [title + _skipped(summary)]
+    if unused := summary["unused_inputs"]:
+        lines += _wrapped(f"inputs without effect: {listed(unused)}")
+    lines += ["", scores, *_scores(summary["held_out"], summary["targets"])]
+    return "\n".join([*lines, "", _saved(summary)])
+
+
+def _skipped(summary: dict[str, Any]) -> str:
+    count = summary["rows_without_target"]
+    return f" ({count:,} without a target skipped)" if count else ""
+
+
+def _saved(summary: dict[str, Any]) -> str:
     networks = "1 network" if summary["members"] == 1 else f"{summary['members']} networks"
-    saved = f"Saved {summary['model']}: {networks}, {summary['weights']:,} weights"
-    return "\n".join([*lines, "", f"{saved}, {summary['seconds']:.1f} s"])
+    size = f"{networks}, {summary['weights']:,} weights"
+    return f"Saved {summary['model']}: {size}, {summary['seconds']:.1f} s"
 
 
 def _section(title: str, items: list[str]) -> list[str]:

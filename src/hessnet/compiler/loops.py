@@ -185,7 +185,7 @@ class Loops:
         return square
 
     def _leaves(self, node: Node) -> list[np.ndarray]:
-        leaves = []
+        leaves: list[np.ndarray] = []
         for ids in node.arguments:
             if isinstance(ids, np.ndarray):
                 maker = self._maker(ids)

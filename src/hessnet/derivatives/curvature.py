@@ -20,7 +20,7 @@ from hessnet.network.architecture import Architecture
 DIRECT_WEIGHTS = 5000
 """Up to this many weights, `solve` factorises the dense matrix."""
 
-_DTYPES = {8: np.dtype(np.float64), 4: np.dtype(np.float32)}
+_DTYPES: dict[int, np.dtype] = {8: np.dtype(np.float64), 4: np.dtype(np.float32)}
 _MATRIX_FREE = "Products (H @ v), solve, eigenvalues and diagonal work without the dense matrix."
 
 

@@ -140,11 +140,9 @@ class Plan:
             low, high = pair.low.number, pair.high.number
             unit_pairs, input_pairs = _numbers(pair)
             width = int(input_pairs.max()) + 1
-            offsets = np.where(unit_pairs < 0, 0, start + width * unit_pairs)
-            by_units[units[low], units[high]], by_units[units[high], units[low]] = (
-                offsets,
-                offsets.T,
-            )
+            places = np.where(unit_pairs < 0, 0, start + width * unit_pairs)
+            by_units[units[low], units[high]] = places
+            by_units[units[high], units[low]] = places.T
             by_inputs[inputs[low], inputs[high]] = input_pairs
             by_inputs[inputs[high], inputs[low]] = input_pairs.T
             done = start

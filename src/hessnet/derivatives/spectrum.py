@@ -99,7 +99,7 @@ def _quadrature(
     alphas, betas = [], []
     for _ in range(min(steps, W)):
         u = operator @ v - beta * before
-        alphas.append(np.vecdot(u, v, axis=0))
+        alphas.append((u * v).sum(0))
         u -= alphas[-1] * v
         betas.append(beta := np.linalg.norm(u, axis=0))
         before, v = v, u / np.where(beta > 0, beta, 1)

@@ -35,7 +35,7 @@ def triangle(height: int, width: int) -> Triangle:
 
 
 def symmetric_numbers(size: int) -> np.ndarray:
-    """For each entry of a symmetric matrix, its own or its mirror image's number in the triangle."""
+    """For each entry of a symmetric matrix, its or its mirror image's number in the triangle."""
     entries, numbers = triangle(size, size), np.empty((size, size), np.intp)
     numbers[entries.rows, entries.columns] = np.arange(len(entries.rows))
     numbers[entries.columns, entries.rows] = np.arange(len(entries.rows))

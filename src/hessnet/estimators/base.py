@@ -18,6 +18,7 @@ from hessnet.bayes.pruning import check_pruning
 from hessnet.bayes.saliency import Method, Part
 from hessnet.estimators.committee import PRUNED, Member
 from hessnet.estimators.distilling import Lesson, Student, nearby_rows, smallest_student
+from hessnet.estimators.encoding import as_text
 from hessnet.estimators.fitting import Fitting, checked_sample_weight
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.progress import Progress, silent
@@ -62,9 +63,9 @@ class Estimator(Fitting):
                 model = self._with(refitted(self.members_, self.n_rows_, problem), problem)
         except LargeChange:
             model = clone(self).fit(
-                self._typed(X), y, sample_weight, groups=groups, progress=progress
+                self._as_read(X, coded), y, sample_weight, groups=groups, progress=progress
             )
-            model.target_names_ = self.target_names_
+            model.target_names_, model.reading_ = self.target_names_, self.reading_
             return model.prune(X, y, sample_weight, progress=progress) if self.is_pruned else model
         lowest, highest = np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])
         model.encoder_ = replace(self.encoder_, lowest=lowest, highest=highest)
@@ -172,16 +173,19 @@ class Estimator(Fitting):
 
     def _with(self, members: list[Member], problem: Problem) -> Self:
         model = copy.copy(self)
-        vars(model).pop("held_out_", None)
+        model.__dict__.pop("held_out_", None)
         model.members_ = members
         model._describe(problem.features[problem.weights.any(1) | (len(problem) == self.n_rows_)])
         return model
 
-    def _typed(self, X: Any) -> Any:
-        """X with the columns as categories that were so in the first fit."""
-        if not any(self.encoder_.categories):
-            return X
-        names = getattr(self, "feature_names_in_", None)
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X), columns=names)
-        each = zip(frame.columns, self.encoder_.categories, strict=True)
-        return frame.astype({name: "category" for name, labels in each if labels})
+    def _as_read(self, X: Any, coded: np.ndarray) -> pd.DataFrame:
+        """The table with the kinds of column, labels and gaps that this model found in it."""
+        frame = pd.DataFrame(coded, columns=getattr(self, "feature_names_in_", None))
+        cells = np.asarray(X, dtype=object) if any(self.encoder_.categories) else None
+        for d, labels in enumerate(self.encoder_.categories):
+            if labels and cells is not None:
+                known = np.array([*labels, None])[np.nan_to_num(coded[:, d], nan=-1).astype(int)]
+                unseen = coded[:, d] < 0
+                known[unseen] = as_text(cells[unseen, d])
+                frame.isetitem(d, pd.Categorical(known))
+        return frame

@@ -34,7 +34,7 @@ class Member:
 
 
 def mean_of(members: list[Member], features: np.ndarray) -> np.ndarray:
-    return sum(m.share * m.network.predict(m.w, m.inputs(features)) for m in members)  # type: ignore[return-value]
+    return np.asarray(sum(m.share * m.network.predict(m.w, m.inputs(features)) for m in members))
 
 
 def moments_of(members: list[Member], features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,11 +50,13 @@ def moments_of(members: list[Member], features: np.ndarray) -> tuple[np.ndarray,
 
 
 def logits_of(members: list[Member], features: np.ndarray) -> np.ndarray:
-    return sum(m.share * m.posterior.moderated_logits(m.inputs(features)) for m in members)  # type: ignore[return-value]
+    return np.asarray(
+        sum(m.share * m.posterior.moderated_logits(m.inputs(features)) for m in members)
+    )
 
 
 def class_logits(logits: np.ndarray) -> np.ndarray:
-    """One per class, along the last axis. A single logit is the second class's against the first."""
+    """One per class, along the last axis. A lone logit is the second class's over the first."""
     return np.concatenate([0 * logits, logits], -1) if logits.shape[-1] == 1 else logits
 
 

@@ -82,7 +82,7 @@ def smallest_student(
     lesson: Lesson, encoder: Encoder, relevance: np.ndarray, progress: Progress, **options: Any
 ) -> Student:
     """Grow a network until it has learnt the lesson, then prune it. `options` go to `prune`."""
-    training, keep, students = lesson.training(), options["keep"], []
+    training, keep, students = lesson.training(), options["keep"], list[Student]()
     for network, projection in _candidates(training, encoder, relevance):
         progress("Teaching one network", len(students), len(_SHAPES))
         loss = training.loss(network, projection)

@@ -16,13 +16,13 @@ from hessnet.estimators.encoding import Encoder
 from hessnet.estimators.frames import coded_for_fit, coded_like_fit
 from hessnet.estimators.planning import Plan, checked_committee, checked_hidden
 from hessnet.estimators.progress import Progress, silent
+from hessnet.estimators.reading import Reading
 from hessnet.estimators.region import Region
 from hessnet.estimators.selection import HeldOut
 from hessnet.estimators.sensitivity import relevance
 from hessnet.network.passes import compiling, compiling_for
 
-K_ = dict(threads=2000)
-
+_CELLS_PER_THREAD = 2000
 _COMPILED_PREDICTIONS = 200_000  # rows from which compiling a member's pass saves time
 
 
@@ -33,6 +33,7 @@ class Fitting(BaseEstimator):
     relevance_: np.ndarray
     n_rows_: int
     target_names_: list[str]
+    reading_: Reading
     validation_: dict[str, Any]
     held_out_: HeldOut
     """What the folds predicted for each training row. It is not saved."""
@@ -122,7 +123,7 @@ class Fitting(BaseEstimator):
     @contextmanager
     def _training_on(self, rows: np.ndarray) -> Iterator[None]:
         # On a small table most of the work is Python's, and threads only get in each other's way.
-        threads = min(self._threads(), 1 + rows.size // K_["threads"])
+        threads = min(self._threads(), 1 + rows.size // _CELLS_PER_THREAD)
         with limited_threads(threads), compiling_for(len(rows)):
             yield
 

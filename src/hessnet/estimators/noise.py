@@ -19,8 +19,9 @@ from hessnet.estimators.inputs import screened
 from hessnet.estimators.problem import Problem
 from hessnet.network.passes import compiling
 
-K_ = dict(nets=3, caution=1.5, steps=24, nu=6.0, f0=0.5, fmin=0.1, units=1.0, avoid=0.8)
-
+_FITS, _STEPS, _CAUTION = 3, 24, 1.5
+_FIRST_DEGREES, _FIRST_FACTOR = 6.0, 0.5  # assumed while the noise's shape is fitted
+_AVERAGED_AWAY = 0.8  # of a single network's chance, by the others of its kind
 _MOST_INPUTS = 12
 _MOST_ROWS = 20_000
 _CHOICES = 10  # about how many rows' worth of luck the choices made on the same errors take up
@@ -30,7 +31,7 @@ _DEGREES = 3.0, 100.0
 
 @dataclass(frozen=True)
 class Noise:
-    """For one target. `network` gives the log of the noise from some features and the prediction."""
+    """For one target. `network` gives the log noise from some features and the prediction."""
 
     features: np.ndarray
     network: Network
@@ -73,7 +74,7 @@ def for_whole_committee(noises: list[Noise], avoidable: np.ndarray) -> list[Nois
 
     `avoidable` is that chance as a part of each row's squared scale.
     """
-    factors = 1 - K_["avoid"] * np.minimum(np.minimum(avoidable, 4).mean(0), 0.5)
+    factors = 1 - _AVERAGED_AWAY * np.minimum(np.minimum(avoidable, 4).mean(0), 0.5)
     each = zip(noises, factors.tolist(), strict=True)
     return [replace(noise, level=noise.level * f, factor=noise.factor * f) for noise, f in each]
 
@@ -97,9 +98,9 @@ def _fit_noise(
     if len(chosen) > _MOST_INPUTS:
         chosen = screened(features, np.log(squares + 0.1)[:, None], weights[:, None], _MOST_INPUTS)
     X = _inputs(features[:, chosen], mean)
-    units = int(np.clip(K_["units"] * len(X) ** 0.3, 2, 24))
+    units = int(np.clip(len(X) ** 0.3, 2, 24))
     network = Network([X.shape[1], units, 1])
-    fits = [_fit_shape(network, X, squares, variance, weights, seed + i) for i in range(K_["nets"])]
+    fits = [_fit_shape(network, X, squares, variance, weights, seed + i) for i in range(_FITS)]
     shape = np.mean([network.predict(w, X)[:, 0] for w, _ in fits], axis=0)
     unseen = np.mean([left_out for _, left_out in fits], axis=0)
     scale, factor, degrees = _calibrate(np.exp(unseen), variance, squares, weights)
@@ -131,30 +132,30 @@ def _fit_shape(
 
     Returns the weights, and what each row's output would be had that row been left out.
     """
-    nu, w = K_["nu"], network.init(seed)
+    nu, w = _FIRST_DEGREES, network.init(seed)
     w[-network.sizes[1] - 1 :] *= 0.1
 
     def working(w: np.ndarray) -> Loss:
         output = network.predict(w, X)[:, 0]
         noise = np.exp(output.clip(-30, 30))
-        total = noise + K_["f0"] * variance
+        total = noise + _FIRST_FACTOR * variance
         share = np.maximum(noise / total, 0.1)
         score = noise / total * ((nu + 1) * squares / (nu * total + squares) - 1) / 2
         information = share**2 * nu / (2 * nu + 6)
         return Loss(network, X, output + score / information, weights * information)
 
     training = Training(working(w), w, Prior.ard(network), np.ones(1), "dense", 0.05 * len(X))
-    training.caution, training.fixed_noise = K_["caution"], True
+    training.caution, training.fixed_noise = _CAUTION, True
     training.typical_squares = np.where(
         np.arange(len(training.prior.precisions)) < X.shape[1], 0.01, 1
     )
-    for number in range(K_["steps"]):
+    for number in range(_STEPS):
         training.step(update=number >= 4 and number % 2 == 0)
         training = training.on(working(training.w))
         training.damping = max(training.damping, 1.0)
     loss = training.loss
     output, uncertainty = (part[:, 0] for part in training.posterior().predict(X))
-    leverage = np.minimum(uncertainty * loss.sample_weight[:, 0], 0.5)
+    leverage = np.minimum(uncertainty * np.ravel(loss.rows.columns[2]), 0.5)
     return training.w, output - (loss.targets[:, 0] - output) * leverage / (1 - leverage)
 
 
@@ -167,12 +168,14 @@ def _calibrate(
         scale, factor, degrees = np.exp(logs)
         likelihood = weights @ t_log_density(squares, scale * noise + factor * variance, degrees)
         belief = (
-            logs[0] ** 2 / 8 + (logs[1] - np.log(K_["f0"])) ** 2 + (logs[2] - np.log(10)) ** 2 / 2
+            logs[0] ** 2 / 8
+            + (logs[1] - np.log(_FIRST_FACTOR)) ** 2
+            + (logs[2] - np.log(10)) ** 2 / 2
         )
         return float(belief - likelihood) / len(weights)
 
-    bounds = np.log([(1e-4, 1e4), (K_["fmin"], 10), _DEGREES])
-    found = minimize(surprise, np.log([1, K_["f0"], 10]), method="L-BFGS-B", bounds=bounds)
+    bounds = np.log([(1e-4, 1e4), (0.1, 10), _DEGREES])
+    found = minimize(surprise, np.log([1, _FIRST_FACTOR, 10]), method="L-BFGS-B", bounds=bounds)
     scale, factor, degrees = np.exp(found.x).tolist()
     luck = 1 + _CHOICES / len(weights)
     return scale * luck, factor * luck, degrees

@@ -28,7 +28,9 @@ class Plan:
     progress: Progress
 
     def select(self, problem: Problem) -> Selection:
-        wanted = 5 if len(problem) <= 4000 else 4 if len(problem) <= 20_000 else 3
+        # Each fold adds members, so a small table can afford more of them.
+        wanted = 3 + sum(len(problem) <= rows for rows in (20_000, 4000, 1200, 1000, 1000))
+        wanted = wanted if self.size is None else min(wanted, 5)
         folds = assign_folds(problem, self.groups, wanted, np.random.default_rng(self.seed))
         entries = self._entries(problem, int(folds.max()) + 1)
         return select(problem, folds, entries, self.encoder.groups(), self.seed, self.progress)

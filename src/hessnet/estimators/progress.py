@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str, int, int], None]
-"""Gets the title of a stage, its finished parts and their total. It may be called from any thread."""
+"""Gets the title of a stage, its finished parts and their total. Any thread may call it."""
 
 
 def silent(title: str, done: int, total: int) -> None:

@@ -32,6 +32,8 @@ class Reading:
     """Empty unless the model was fitted to a file, as is `file_columns`."""
     file_columns: tuple[str, ...] = ()
     """All of that file's columns, which give the places in a file without a header."""
+    group: str | None = None
+    """The column whose rows were held out together, so that a refit does the same."""
 
 
 def tidy(text: str) -> str:

@@ -10,8 +10,6 @@ from hessnet.estimators.encoding import Encoder
 from hessnet.estimators.inputs import components, screened
 from hessnet.estimators.problem import Problem, picking
 
-K_ = dict(budget=11.0, most=1500, sharp=3.5, sine=1.5, small=120)
-
 _MOST_COMPONENTS = 128
 _MOST_LINEAR_INPUTS = 1500
 
@@ -58,7 +56,7 @@ class Recipe:
 
 def weight_budget(rows: int) -> int:
     """More rows can settle more weights, and a step costs rows × weights²."""
-    return int(np.clip(K_["budget"] * rows**0.48, K_["small"], K_["most"]))
+    return int(np.clip(11 * rows**0.48, 120, 1500))
 
 
 def linear_recipe(encoder: Encoder) -> Recipe:
@@ -71,15 +69,15 @@ def plain_recipe(encoder: Encoder, hidden: tuple[int, ...]) -> Recipe:
 
 
 def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:
-    """Two kinds of network that fail in different ways, and linear models with few or all inputs."""
+    """Two networks that fail in different ways, and linear models with few or all inputs."""
     even, outputs = encoder.view(warp=True), problem.targets.shape[1]
     budget = weight_budget(len(problem)) + 12 * (outputs - 1)
     few = min(len(even), max(12, budget // 14))
-    deep = Recipe("deep", even, skip=True, sharpness=K_["sharp"], most_inputs=few)
-    deep = _largest(deep, K_.get("deep", (1.5, 1, 1)), few, budget, problem)
+    deep = Recipe("deep", even, skip=True, sharpness=3.5, most_inputs=few)
+    deep = _largest(deep, (1.5, 1, 1), few, budget, problem)
     if len(even) <= 1.5 * few:
-        other = Recipe("sine", even, first_activation="sine", skip=True, sharpness=K_["sine"])
-        other = _largest(other, K_.get("sineshape", (1.4, 1)), len(even), budget, problem)
+        other = Recipe("sine", even, first_activation="sine", skip=True, sharpness=1.5)
+        other = _largest(other, (1.4, 1), len(even), budget, problem)
     else:
         units = int(np.clip(len(problem) ** 0.5, 8, 48))
         other = Recipe(

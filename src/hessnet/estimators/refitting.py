@@ -10,8 +10,7 @@ from hessnet.estimators.committee import Member
 from hessnet.estimators.encoding import CATEGORY, MISSING, Encoder
 from hessnet.estimators.problem import Problem
 
-K_ = dict(steps=8, gain=0.5)
-
+_SETTLING = 8, 0.5  # the most steps, and the gain in nats below which they end
 _MOST_CHANGE = 0.15  # in the number of rows
 _MOST_DRIFT = 0.2  # of the log-likelihood per target
 
@@ -47,7 +46,7 @@ def refitted(members: list[Member], rows_before: int, problem: Problem) -> list[
         training = Training.resumed(
             member.posterior, problem.loss(member.network, member.projection)
         )
-        training.settle(K_["steps"], K_["gain"])
+        training.settle(*_SETTLING)
         return replace(member, posterior=training.posterior())
 
     after = parallel_map(moved, members)

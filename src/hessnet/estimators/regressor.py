@@ -72,7 +72,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         return self._summary(mean, noise + model, level)
 
     def predict_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The standard deviation in two parts, whose squares add up: the noise's and the model's."""
+        """The standard deviation in two parts, whose squares add up: noise, and the model."""
         with self._predicting(self._coded(X)) as features:
             _, noise, model = self.of_features(features)
         return self._std(noise), self._std(model)
@@ -184,7 +184,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             raise LargeChange
 
     def _lesson(self, features: np.ndarray, real: Problem, tolerance: float) -> Lesson:
-        """Errors count in units of the model's usual error, and less where the committee is lost."""
+        """Errors count in units of the usual error, and less where the committee is lost."""
         mean, _, model = self.of_features(features)
         usual = (
             self.of_features(real.features[: len(features)])[1:].sum(0).mean(0)

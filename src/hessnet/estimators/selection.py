@@ -7,13 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from hessnet.arrays.threads import parallel_map
-from hessnet.bayes.posterior import Posterior
 from hessnet.estimators.committee import Member
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.progress import Progress
 from hessnet.estimators.recipes import Recipe
 from hessnet.estimators.stacking import stack
-from hessnet.estimators.trials import Trial, finish, run_trial
+from hessnet.estimators.trials import Trial, run_trial
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -69,7 +68,7 @@ class Selection:
         return [np.array(trial.curve) for trial in self.trials[leading]]
 
     def avoidable(self) -> np.ndarray:
-        """For each row, the squared error that comes from chance in the few trials that held it out.
+        """For each row, the squared error that is chance in the few trials that held it out.
 
         Two networks of different recipes disagree by about the chance in both.
         """
@@ -114,7 +113,7 @@ class Selection:
 
         def member(task: tuple[Trial, int, float]) -> Member:
             trial, stop, share = task
-            posterior: Posterior = finish(trial, stop, self.problem).posterior()
+            posterior = trial.finished(stop, self.problem).posterior()
             return Member(trial.recipe.name, float(share), posterior, trial.projection)
 
         return _counted(member, tasks, progress, "Training on all rows")

@@ -115,14 +115,15 @@ def _torch_chain(model: Any) -> list[tuple[str, str, Any]]:
 
 
 def _expressible(kind: str, settings: dict[str, Any]) -> bool:
-    first, *rest = (*settings.get("others", ()), None)
+    def setting(name: str, place: int, default: Any) -> Any:
+        return settings.get(name, dict(enumerate(settings.get("others", ()))).get(place, default))
+
     if kind == "softplus":
-        plain = first in (None, 1) and rest in ([], [None]) and settings.get("beta", 1) == 1
-        return plain and settings.get("threshold", 20) >= 20
+        return setting("beta", 0, 1) == 1 and setting("threshold", 1, 20) >= 20
     if kind == "softmax":
-        return settings.get("dim", first) in (None, 1, -1)
+        return setting("dim", 0, None) in (None, 1, -1)
     if kind == "flatten":
-        return settings.get("start_dim", first) == 1
+        return setting("start_dim", 0, 0) == 1
     return kind in ("linear", *_TORCH_HIDDEN, *_TORCH_NO_EFFECT)
 
 

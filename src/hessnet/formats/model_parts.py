@@ -101,7 +101,11 @@ COLUMN = part(
     date_order=optional(TEXT),
 )
 READING = part(
-    Reading, inputs=many(COLUMN, tuple), targets=many(COLUMN, tuple), file_columns=many(TEXT, tuple)
+    Reading,
+    inputs=many(COLUMN, tuple),
+    targets=many(COLUMN, tuple),
+    file_columns=many(TEXT, tuple),
+    group=optional(TEXT),
 )
 REGION = part(Region, features=PLACES, whitening=MATRIX)
 NETWORK = part(

@@ -59,7 +59,7 @@ class Pass:
         return enough and self._traceable and type(like) is np.ndarray
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
-        """`vectors` are unmasked weights, or stacks of them, as `Architecture.pass_weights` gives."""
+        """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""
         if not self.compiles(rows, vectors[0]):
             return rows.map(self._on_arrays(vectors), self.cost, shape, vectors[0])
         compiled = self._compiled(rows, vectors)

@@ -84,8 +84,8 @@ def training_rows(table: Table, choices: Choices) -> Training:
         labelled[targets] if task == "regression" else labelled[targets[0]].astype(object),
         len(frame) - len(labelled),
         task,
-        Reading(found[0], found[1], tuple(table.columns)),
-        _groups(table, group, labelled.index) if group else None,
+        Reading(found[0], found[1], tuple(table.columns), group),
+        groups_of(table, group, labelled.index) if group else None,
         {
             name: left_out[name]
             for name in table.columns
@@ -187,7 +187,7 @@ def _refuse_numbers(table: Table, each: Field, values: pd.Series) -> None:
             whole_frame(table, [replace(each, column=column)])
 
 
-def _groups(table: Table, name: str, lines: pd.Index) -> pd.Series:
+def groups_of(table: Table, name: str, lines: pd.Index) -> pd.Series:
     groups = table.labels(name)[lines]
     if groups.isna().any():
         raise TableError(
