@@ -19,7 +19,7 @@ from hessnet.report import plots
 from hessnet.report.findings import Findings
 from hessnet.report.fit_plots import MOST_BARS, by_relevance
 from hessnet.report.opening import has_learnt
-from hessnet.report.responses import draw_response, usual_rows
+from hessnet.report.responses import draw_response, is_slow, usual_rows
 
 _MOST_TARGETS = 2
 _MOST_CURVES = 6
@@ -58,11 +58,12 @@ def _panels(found: Findings, X: Any) -> dict[str, Any]:
         made["relevance"] = _svg(partial(plots.relevance, model), _WHOLE, height)
         coded, least = usual_rows(model, X), 0.05 * model.relevance_.max()
         columns = [d for d in by_relevance(model) if model.relevance_[d] >= least]
+        count = _MOST_CURVES // (2 if is_slow(model) else len(shown))
         for k, name in shown.items():
             if not found.scores[k].useless:
                 curves = [
                     _figure(partial(draw_response, model, coded, d, target=k), _THIRD, 2.5)
-                    for d in columns[: _MOST_CURVES // len(shown)]
+                    for d in columns[:count]
                 ]
                 made["responses"][name] = list(map(_as_svg, _on_one_scale(curves, found, k)))
     return made

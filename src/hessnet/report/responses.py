@@ -17,8 +17,8 @@ from hessnet.report.outcomes import place_of, row_work
 from hessnet.report.words import input_names, label, labels_apart
 
 _ROWS = 5000  # enough to find the usual values
-_AVERAGED_ROWS = 10, 60  # fewer where the committee is large
-_CURVE_WORK = 2e9
+_AVERAGED_ROWS = 25, 60
+_CURVE_WORK = 2e9  # multiplications; a large committee gets fewer rows, points and curves
 _POINTS = 25
 _MOST_LEVELS = 8
 
@@ -53,6 +53,11 @@ def response(
     d = by_relevance(model)[0] if column is None else place_of(column, names, "column")
     k = place_of(target, model.target_names_, "target")
     return draw_response(model, coded, int(d), target=k, ax=drawing.axis_or_new(ax))
+
+
+def is_slow(model: Estimator) -> bool:
+    rows = min(_AVERAGED_ROWS) if isinstance(model, Classifier) else 1
+    return rows * _POINTS * row_work(model) > 5 * _CURVE_WORK
 
 
 def usual_rows(model: Estimator, X: Any) -> np.ndarray:
@@ -93,7 +98,7 @@ def _sweep(model: Estimator, values: np.ndarray, d: int) -> Sweep:
     if len(distinct) > _MOST_LEVELS:
         low, high = np.quantile(present, [0.01, 0.99], method="nearest")
         ends = (low, high) if low < high else (distinct[0], distinct[-1])
-        distinct = np.linspace(*ends, _POINTS)
+        distinct = np.linspace(*ends, _POINTS // 3 if is_slow(model) else _POINTS)
     return Sweep(d, np.r_[distinct, gap], None)
 
 
