@@ -18,7 +18,7 @@ from hessnet.bayes.prior import Prior
 from hessnet.derivatives.forms import DenseForm, Form, Kind, cheapest_form, form_of
 from hessnet.derivatives.inverses import Inverse
 from hessnet.derivatives.loss import Loss
-from hessnet.network.passes import compiling_for
+from hessnet.network.passes import compiling_for, compiling_once
 from hessnet.optimize.levenberg_marquardt import Marquardt, first_damping
 from hessnet.optimize.objective import Objective
 
@@ -94,9 +94,10 @@ class Training:
         """With a fresh covariance. Should rounding defeat its factorisation, α is raised."""
         for _ in range(8):
             try:
-                return laplace(
-                    self.loss, self.w, self.prior, noise_precision=self.beta, form=self.kind
-                )
+                with compiling_once(len(self.loss.X) * 20):  # a dense matrix is worth many passes
+                    return laplace(
+                        self.loss, self.w, self.prior, noise_precision=self.beta, form=self.kind
+                    )
             except np.linalg.LinAlgError:
                 self.prior = self.prior.with_precisions(10 * self.prior.precisions)
         raise np.linalg.LinAlgError("the curvature is not finite; are the data on a sane scale?")

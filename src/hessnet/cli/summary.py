@@ -93,6 +93,7 @@ def _scores(scores: dict[str, Any], targets: list[str]) -> list[str]:
         )
         if wild := scores.get("wild_targets", [0] * len(targets))[k]:
             lines.append(
-                f"    {wild:,} wild values were set aside in training, and count in these figures"
+                f"    {wild:,} wild values were set aside in training; "
+                f"without them the RMSE is {scores['tame_rmse'][k]:.4g}"
             )
     return lines

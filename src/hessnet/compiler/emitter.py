@@ -37,19 +37,28 @@ class Emitter:
         self.entries.append(entries.astype(np.int32).ravel())
 
         def look_up(row: Any, column: Any) -> Any:
-            return self.entry(self.tables, self.offset(self.offset(start, row, width), column))
+            return self.entry(self.tables, self.offset(self.offset(start, column), row, width))
 
         return look_up
 
     def entry(self, table: Any, index: Any) -> Any:
-        address = self.builder.gep(table, [index], source_etype=ENTRY)
+        address = self.builder.gep(table, [_index(index)], source_etype=ENTRY)
         return self.builder.zext(self.builder.load(address, typ=ENTRY), INDEX)
 
     def line_offsets(self, places: np.ndarray) -> np.ndarray:
         return places * (LINE_STRIDE // self.itemsize)
 
     def offset(self, start: Any, index: Any, stride: Any = 1) -> Any:
-        return self.builder.add(_index(start), self.builder.mul(_index(index), _index(stride)))
+        """start + index · stride. What is known now is worked out now, which compiles faster."""
+        if not _varies(index) and not _varies(stride):
+            index = index * stride
+        elif _varies(stride) or stride != 1:
+            index = self.builder.mul(_index(index), _index(stride))
+        if not _varies(start) and not _varies(index):
+            return start + index
+        if not _varies(start) and start == 0:
+            return index
+        return self.builder.add(_index(start), _index(index))
 
     def least(self, first: Any, second: Any) -> Any:
         first, second = _index(first), _index(second)
@@ -125,5 +134,9 @@ class Emitter:
         )
 
 
+def _varies(value: Any) -> bool:
+    return isinstance(value, ir.Value)
+
+
 def _index(value: Any) -> Any:
-    return value if isinstance(value, ir.Value) else INDEX(int(value))
+    return value if _varies(value) else INDEX(int(value))

@@ -68,9 +68,19 @@ class Vector:
         return int(np.array(number, self.limits.dtype).view(f"i{self.limits.bits // 8}"))
 
 
+class _Splat(ir.Constant):
+    """Written once instead of for each lane, which is most of the text that LLVM has to read."""
+
+    def get_reference(self) -> str:
+        return f"splat ({self.constant[0]})"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.get_reference()}"
+
+
 @cache
 def filled(kind: Any, number: float) -> Any:
-    return ir.Constant(kind, [number] * kind.count)
+    return _Splat(kind, [number] * kind.count)
 
 
 def call(builder: Any, name: str, vector_type: Any, returns: Any, values: list[Any]) -> Any:

@@ -48,7 +48,7 @@ class Curvature(LinearOperator):
             other_cost = rows * W * network.cost(sweeps=10).products
         else:
             other_cost = dense.cost_of_outer_products(network, rows)
-        if plan.cost_for(rows) < other_cost:
+        if plan.cost_for(self.rows, self._weights) < other_cost:
             return self._by_pairs(plan)
         self._require_memory(W, W, W * W)
         if not self.exact:

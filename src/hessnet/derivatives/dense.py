@@ -16,6 +16,7 @@ from hessnet.derivatives.layer_pairs import Pair, joined, pair_terms, plan_pair
 from hessnet.derivatives.record import CurvatureRecord, Record
 from hessnet.derivatives.tiles import symmetric_numbers, unit_tiles
 from hessnet.network.architecture import Architecture
+from hessnet.network.passes import Pass
 
 SumRecords: TypeAlias = Callable[[Callable[[CurvatureRecord], Parts], Cost], dict[Any, Array]]
 
@@ -25,7 +26,7 @@ _STRIP = 150_000  # entries that are placed at a time
 
 def cost_of_outer_products(network: Architecture, rows: int) -> int:
     W = network.n_weights
-    return rows * network.sizes[-1] * W * (W // 2 + PRODUCTS_PER_VALUE) + _PLACING * W * W
+    return rows * network.sizes[-1] * W * (W // 2 + 3 * PRODUCTS_PER_VALUE) + _PLACING * W * W
 
 
 def by_outer_products(network: Architecture, sum_records: SumRecords) -> Array:
@@ -83,7 +84,7 @@ class Plan:
     def __init__(
         self, network: Architecture, down: Sequence[int], across: Sequence[int], terms: _PairTerms
     ) -> None:
-        self.network, self.terms, self.pairs = network, terms, terms.pairs(network)
+        self.network, self.pairs = network, terms.pairs(network)
         self._down, self._across = (network.layout.weights_of(each) for each in (down, across))
         self.shape = (self._down.stop - self._down.start, self._across.stop - self._across.start)
         self.cost = Cost(
@@ -92,14 +93,16 @@ class Plan:
             least_rows=192,
             total=sum(pair.total for pair in self.pairs),
         )
+        self._summing = Pass(network, terms, self.cost)
 
-    def cost_for(self, rows: int) -> int:
+    def cost_for(self, rows: Rows, weights: Array) -> int:
+        compiled = self._summing.compiles(rows, weights)
+        making = self.cost.values * (2 if compiled else PRODUCTS_PER_VALUE)
         entries = 2 * self.shape[0] * self.shape[1] + 6 * self.cost.total
-        return rows * (self.cost.products + 4 * self.cost.values) + _PLACING * entries
+        return rows.count * (self.cost.products + making) + _PLACING * entries
 
     def matrix(self, rows: Rows, weights: Array) -> Array:
-        summing = self.network.prepared(self.terms, self.cost)
-        sums, compiled = summing.sum(rows, [weights]), summing.compiles(rows, weights)
+        sums, compiled = self._summing.sum(rows, [weights]), self._summing.compiles(rows, weights)
         tables, matrices = self._tables, self.network.layout.split(weights)
         flat = empty((tables.tiles[-1].span.stop,), weights)
         flat[: tables.zeros] = 0

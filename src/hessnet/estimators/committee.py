@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 from hessnet.bayes.posterior import Posterior
 from hessnet.derivatives.network import Network
 from hessnet.estimators.problem import project
+from hessnet.network.passes import compiling_once
 
 PRUNED = "pruned"
 
@@ -34,7 +35,10 @@ class Member:
 
 
 def mean_of(members: list[Member], features: np.ndarray) -> np.ndarray:
-    return np.asarray(sum(m.share * m.network.predict(m.w, m.inputs(features)) for m in members))
+    with compiling_once(len(features)):
+        return np.asarray(
+            sum(m.share * m.network.predict(m.w, m.inputs(features)) for m in members)
+        )
 
 
 def moments_of(members: list[Member], features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

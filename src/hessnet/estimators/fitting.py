@@ -20,10 +20,9 @@ from hessnet.estimators.reading import Reading
 from hessnet.estimators.region import Region
 from hessnet.estimators.selection import HeldOut
 from hessnet.estimators.sensitivity import relevance
-from hessnet.network.passes import compiling, compiling_for
+from hessnet.network.passes import compiling, compiling_for, compiling_once
 
 _CELLS_PER_THREAD = 2000
-_COMPILED_PREDICTIONS = 200_000  # rows from which compiling a member's pass saves time
 
 
 class Fitting(BaseEstimator):
@@ -130,7 +129,7 @@ class Fitting(BaseEstimator):
     @contextmanager
     def _predicting(self, coded: np.ndarray) -> Iterator[np.ndarray]:
         """Gives the rows' features."""
-        with limited_threads(self._threads()), compiling(len(coded) >= _COMPILED_PREDICTIONS):
+        with limited_threads(self._threads()), compiling_once(len(coded)):
             yield self.encoder_.features(coded)
 
     def _threads(self) -> int:

@@ -17,7 +17,7 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.estimators.inputs import screened
 from hessnet.estimators.problem import Problem
-from hessnet.network.passes import compiling
+from hessnet.network.passes import compiling, compiling_once
 
 _FITS, _STEPS, _CAUTION = 3, 24, 1.5
 _FIRST_DEGREES, _FIRST_FACTOR = 6.0, 0.5  # assumed while the noise's shape is fitted
@@ -57,7 +57,8 @@ def squared_scales(
 ) -> np.ndarray:
     """The noise's part and the model's for all targets: (2, N, K)."""
     each = zip(noises, mean.T, variance.T, strict=True)
-    return np.stack([noise.squared_scales(features, *moments) for noise, *moments in each], -1)
+    with compiling_once(len(features)):
+        return np.stack([noise.squared_scales(features, *parts) for noise, *parts in each], -1)
 
 
 def fit_noises(problem: Problem, mean: np.ndarray, variance: np.ndarray, seed: int) -> list[Noise]:

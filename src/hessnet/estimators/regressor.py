@@ -104,6 +104,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             problem = self._training_problem(coded, y, sample_weight)
             expected, (_, noise, model) = self._left_out(problem), self.of_features(features)
         misses = np.abs(problem.targets - expected) / np.sqrt(noise + model)
+        # Leave-one-out flatters the errors, so each is judged against the others.
+        misses /= np.maximum(np.quantile(misses, 0.8, axis=0) / stdtrit(self._degrees, 0.9), 0.2)
         rows, targets = np.indices(misses.shape)
         columns = {
             "row": rows,
@@ -147,11 +149,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         self.members_ = selection.members(plan.progress)
         self.wild_limits_ = wild_limits(mean_of(self.members_, features) - problem.targets, problem)
 
-        def average(values: np.ndarray) -> np.ndarray:
-            return np.average(values, axis=0, weights=weights[:, 0])
-
-        def rmse(prediction: np.ndarray) -> list[float]:
-            squares = average((prediction - problem.targets) ** 2)
+        def rmse(prediction: np.ndarray, counts: np.ndarray) -> list[float]:
+            squares = _average(np.where(counts > 0, prediction - problem.targets, 0) ** 2, counts)
             return (self.target_scale_.spread * np.sqrt(squares)).tolist()
 
         levels = 1 - 2 * stdtr(self._degrees, -np.abs(mean - problem.targets) / squared_scale**0.5)
@@ -160,9 +159,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         )
         self.held_out_ = HeldOut(targets, prediction, selection.curves(), low, high, levels)
         self.validation_ = {
-            "rmse": rmse(mean),
-            "coverage": average(levels <= 0.95).tolist(),
-            "linear_rmse": rmse(selection.linear_prediction()),
+            "rmse": rmse(mean, weights),
+            "coverage": _average(levels <= 0.95, weights).tolist(),
+            "linear_rmse": rmse(selection.linear_prediction(), weights),
+            "tame_rmse": rmse(mean, problem.weights),
             "wild_targets": np.broadcast_to(problem.weights == 0, mean.shape).sum(0).tolist(),
         }
 
@@ -179,8 +179,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         if ((weights == 0).sum(0) != self.validation_["wild_targets"]).any():
             raise LargeChange
         squares = (mean_of(self.members_, problem.features) - problem.targets) ** 2
-        rmse = self.target_scale_.spread * np.sqrt(np.average(squares, axis=0, weights=weights))
-        if (rmse > 1.15 * np.array(self.validation_["rmse"])).any():
+        rmse = self.target_scale_.spread * np.sqrt(_average(squares, weights))
+        if (rmse > 1.15 * np.array(self.validation_["tame_rmse"])).any():
             raise LargeChange
 
     def _lesson(self, features: np.ndarray, real: Problem, tolerance: float) -> Lesson:
@@ -207,8 +207,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             weights=np.ones((len(mean), 1)),
         )
         model.noise_ = noises.fit_noises(drawn, *moments_of(model.members_, features), 0)
-        rmse = np.array(self.validation_["rmse"]) * np.sqrt(1 + 2 * excess / len(beta))
-        model.validation_ = self.validation_ | {"rmse": rmse.tolist()}
+        rise = np.sqrt(1 + 2 * excess / len(beta))
+        raised = {
+            key: (rise * np.array(self.validation_[key])).tolist() for key in ("rmse", "tame_rmse")
+        }
+        model.validation_ = self.validation_ | raised
         return model
 
     def _left_out(self, problem: Problem) -> np.ndarray:
@@ -254,3 +257,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
                 f"y has shape {y.shape}, but shape {shape[: 2 - self.flat_target_]} is needed"
             )
         return self.target_scale_.standard(y.reshape(shape)).clip(-1e100, 1e100)
+
+
+def _average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.average(values, axis=0, weights=np.broadcast_to(weights, values.shape))

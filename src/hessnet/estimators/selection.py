@@ -13,6 +13,7 @@ from hessnet.estimators.progress import Progress
 from hessnet.estimators.recipes import Recipe
 from hessnet.estimators.stacking import stack
 from hessnet.estimators.trials import Trial, run_trial
+from hessnet.network.passes import compiling_once
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -61,7 +62,9 @@ class Selection:
         return np.tensordot(np.concatenate(self.weights), np.concatenate(self.held_out), 1)
 
     def linear_prediction(self) -> np.ndarray:
-        return self.held_out[[entry.recipe.name for entry in self.entries].index("linear")][0]
+        """What the plain linear model would predict alone; for classes, calibrated as any is."""
+        own = self.held_out[[entry.recipe.name for entry in self.entries].index("linear")]
+        return np.tensordot(stack(own, self.problem), own, 1)
 
     def curves(self) -> list[np.ndarray]:
         leading = np.argmax([weights.sum() for weights in self.weights])
@@ -154,7 +157,8 @@ def select(
 def _held_out_predictions(trial: Trial) -> np.ndarray:
     X, network = trial.held_out.X, trial.held_out.network
     if network.output == "linear":
-        return np.stack([network.predict(stop.w, X) for stop in trial.stops])
+        with compiling_once(len(X)):
+            return np.stack([network.predict(stop.w, X) for stop in trial.stops])
     return np.stack([stop.posterior().moderated_logits(X) for stop in trial.stops])
 
 

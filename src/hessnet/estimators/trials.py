@@ -4,6 +4,7 @@ The evidence alone overfits: as a network bends towards the noise, the noise lev
 which lets it bend further. So β is capped by the error on the held-out fold.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from hessnet.derivatives.forms import Kind, cheapest_form
 from hessnet.derivatives.loss import Loss
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.recipes import Recipe
+from hessnet.network.passes import compiling_once
 
 # Steps: under the weak first prior; with one precision for all inputs; then with one each.
 _FREE_STEPS, _SHARED_STEPS, _OWN_STEPS = 10, 12, 6
@@ -49,10 +51,11 @@ class Trial:
     """The mean error on the training rows and on the held-out ones, at each update."""
 
     def run_linear(self, training: Training, by_input: np.ndarray | None) -> None:
-        self._advance(training, Stage(1), _STAGE_STEPS, every=1)
-        if by_input is not None:
-            _split_inputs(training, by_input)
-            self._advance(training, Stage(2, 1.5), _STAGE_STEPS, every=1)
+        with compiling_once(len(training.loss.X)):
+            self._advance(training, Stage(1), _STAGE_STEPS, every=1)
+            if by_input is not None:
+                _split_inputs(training, by_input)
+                self._advance(training, Stage(2, 1.5), _STAGE_STEPS, every=1)
         self.stops = [training]
 
     def run(self, training: Training, by_input: np.ndarray | None) -> None:
@@ -75,11 +78,12 @@ class Trial:
         """From one of the stops to a minimum on all the rows, with the same α and β."""
         training = self.stops[stop].on(problem.loss(self.held_out.network, self.projection))
         training.kind, training.damping = _form_for(training.loss), 10 * training.damping
-        if not self.recipe.hidden and not self.recipe.relevance:  # it cannot bend to the noise
-            training.most_beta = _MOST_BETA
-            for _ in range(4):
-                training.step(update=True)
-        training.settle(*_FINISHING)
+        with nullcontext() if self.recipe.hidden else compiling_once(len(problem)):
+            if not self.recipe.hidden and not self.recipe.relevance:  # it cannot bend to the noise
+                training.most_beta = _MOST_BETA
+                for _ in range(4):
+                    training.step(update=True)
+            training.settle(*_FINISHING)
         return training
 
     def _stricter(self, training: Training, stages: tuple[Stage, ...]) -> list[Training]:

@@ -110,14 +110,10 @@ class Architecture:
     def matrices(self, w: Any, X: Array) -> list[Array]:
         return self.layout.split(self.pass_weights(w, X))
 
-    def prepared(self, function: Callable[..., Any], cost: int | Cost) -> Pass:
-        """`function` as a pass of this network, kept together with its compiled forms.
-
-        A whole number for `cost` counts its sweeps through the network.
-        """
+    def prepared(self, function: Callable[..., Any], sweeps: int) -> Pass:
+        """`function` as a pass of this network, kept together with its compiled forms."""
         if function not in self._passes:
-            cost = self.cost(cost) if isinstance(cost, int) else cost
-            self._passes[function] = Pass(self, function, cost)
+            self._passes[function] = Pass(self, function, self.cost(sweeps))
         return self._passes[function]
 
     def cost(self, sweeps: int) -> Cost:

@@ -5,6 +5,7 @@ block's rows of a result, or named parts of a sum: a matrix for each layer's num
 error as "E". Which way it runs depends on its arguments alone, so results repeat exactly.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -25,12 +26,14 @@ _MOST_COMPILED_VALUES = (
     60_000  # per row; wider passes are all matrix products, which BLAS does well
 )
 _MOST_COMPILED_TOTAL = 12_000_000
-_LEAST_TRAINING_ROWS = 1500
+_LEAST_TRAINING_ROWS = 500
+_LEAST_SINGLE_ROWS = 100_000
 _MOST_PROGRAMS = 256
 
 
 _compiling = ContextVar("compiling", default=True)
 _programs: dict[Any, "Program"] = {}
+_compiler_lock = threading.Lock()  # or two threads that need one program would both make it
 
 
 @contextmanager
@@ -45,6 +48,11 @@ def compiling(allowed: bool) -> Iterator[None]:
 def compiling_for(rows: int) -> AbstractContextManager[None]:
     """For a whole training on so many rows. One that is over in a second does not repay it."""
     return compiling(rows >= _LEAST_TRAINING_ROWS and _compiling.get())
+
+
+def compiling_once(rows: int) -> AbstractContextManager[None]:
+    """For passes that go over so many rows only a few times."""
+    return compiling(rows >= _LEAST_SINGLE_ROWS and _compiling.get())
 
 
 class Pass:
@@ -115,11 +123,14 @@ class Pass:
 
         # A mask acts outside the pass, so all the masks of one graph share a program.
         key = self.network.graph, self.function, dtype, widths, *shapes
-        program = _programs.pop(key, None) or Program(traced, dtype, widths, shapes)
-        _programs[key] = program
-        for stale in list(_programs)[:-_MOST_PROGRAMS]:
-            _programs.pop(stale, None)
-        return program
+        if program := _programs.get(key):
+            return program
+        with _compiler_lock:
+            if key not in _programs:
+                if len(_programs) >= _MOST_PROGRAMS:
+                    del _programs[next(iter(_programs))]
+                _programs[key] = Program(traced, dtype, widths, shapes)
+            return _programs[key]
 
 
 @dataclass(slots=True)
