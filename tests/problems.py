@@ -15,6 +15,7 @@ REFERENCE_ACTIVATIONS = {
     "relu": lambda a: a * (a > 0),
     "softplus": lambda a: anp.logaddexp(0, a),
     "identity": lambda a: a,
+    "sine": anp.sin,
     SINE: anp.sin,
 }
 

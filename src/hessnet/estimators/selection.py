@@ -73,19 +73,20 @@ class Selection:
     def avoidable(self) -> np.ndarray:
         """For each row, the squared error that is chance in the few trials that held it out.
 
-        Two networks of different recipes disagree by about the chance in both.
+        Networks of different recipes disagree by about the chance in each.
         """
-        networks = [
-            (weights.sum(), np.tensordot(weights / weights.sum(), held_out, 1))
-            for entry, weights, held_out in zip(
-                self.entries, self.weights, self.held_out, strict=True
-            )
-            if entry.recipe.hidden and weights.any()
-        ]
-        if len(networks) != 2:
+        shares = np.array(
+            [
+                w.sum() * bool(e.recipe.hidden)
+                for e, w in zip(self.entries, self.weights, strict=True)
+            ]
+        )
+        if len(used := np.flatnonzero(shares)) < 2:
             return np.zeros(self.problem.targets.shape)
-        (first_share, first), (second_share, second) = networks
-        return first_share * second_share * (first - second) ** 2
+        each = [np.tensordot(self.weights[e] / shares[e], self.held_out[e], 1) for e in used]
+        return (
+            np.var(each, axis=0, ddof=1) * (shares.sum() ** 2 - shares @ shares) / (len(used) - 1)
+        )
 
     def variance(self) -> np.ndarray:
         """What the committee's variance would be for each held-out row."""
