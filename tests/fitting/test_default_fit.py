@@ -1,6 +1,7 @@
 """The default fit on generated tables, whose truth is known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.integrate import quad
 from sklearn.linear_model import BayesianRidge
@@ -142,3 +143,44 @@ def test_a_class_of_one_row_and_labels_that_are_noise():
     probabilities = hn.Classifier().fit(X, labels).predict_proba(new_X)
     assert probabilities.mean(0) == pytest.approx(np.bincount(labels) / 150, abs=0.05)
     assert probabilities.std(0).max() < 0.12
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_rare_events_are_not_set_aside(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.random((1200, 3)), (rng.random(1200) < 0.08) * rng.gamma(4, 25, 1200)
+    model = hn.Regressor().fit(X[:200], y[:200])
+    assert model.validation_["wild_targets"] == [0]
+    assert model.predict(X).mean() == pytest.approx(y[:200].mean(), 0.3)
+    assert covered(model, X[200:], y[200:]).mean() > 0.85
+
+
+def test_error_bars_allow_for_a_gap_and_for_a_new_category():
+    rng = np.random.default_rng(0)
+    kinds, x = rng.integers(60, size=900), rng.normal(size=900)
+    X = pd.DataFrame({"x": x, "kind": pd.Categorical(kinds)})
+    y = x + rng.normal(size=60)[kinds] + 0.1 * rng.normal(size=900)
+    seen = kinds < 20
+    model = hn.Regressor(hidden=()).fit(X[seen], y[seen])
+    _, std = model.predict(X[~seen], return_std=True)
+    assert std == pytest.approx(np.std((y - x)[seen]), 0.15)
+    assert covered(model, X[~seen], y[~seen]).mean() > 0.85
+    assert 0.9 < covered(model, X[seen].assign(x=np.nan), y[seen]).mean() < 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_typo_among_the_inputs_spoils_neither_the_fit_nor_the_refit(seed):
+    X, y, new_X, new_y = table(lambda X: np.sin(8 * X[:, 0]) + 4 * X[:, 1], 3, 120, 0.2, seed)
+    mistyped = X.copy()
+    mistyped[3, 1] = -999
+    model = hn.Regressor().fit(mistyped, y)
+    assert rmse(model, new_X, new_y) < 0.3
+    assert rmse(model.refit(X, y), new_X, new_y) < 0.25
+    with pytest.raises(ValueError, match="column 1 had another range"):
+        model.prune(X, y)
+
+
+def test_a_group_that_leaves_too_few_rows_is_refused():
+    X, y, *_ = table(friedman, 4, 120, 1)
+    with pytest.raises(ValueError, match="one group holds 92%"):
+        hn.Regressor().fit(X, y, groups=np.arange(120).clip(109) // 5)

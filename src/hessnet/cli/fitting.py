@@ -61,7 +61,8 @@ def run(
 
     model = (Regressor if rows.task == "regression" else Classifier)(**settings)
     with progress_bar() as progress:
-        model.fit(rows.X, rows.y, groups=rows.groups, progress=progress)
+        y = rows.y.squeeze(axis=1) if rows.y.ndim == 2 else rows.y  # one target predicts as (N,)
+        model.fit(rows.X, y, groups=rows.groups, progress=progress)
     model.reading_ = rows.reading
     summary = _summary(model, rows) | {
         "notes": notes,

@@ -52,12 +52,13 @@ class Estimator(Fitting):
         does a pruned model, which is then pruned again.
         """
         coded = self._coded(X)
+        weights = checked_sample_weight(sample_weight, len(coded))
         try:
             if self.is_pruned:
                 raise LargeChange
-            require_features_for(self.encoder_, coded)
+            require_features_for(self.encoder_, coded, weights)
             problem = self._problem(coded, y, sample_weight)
-            problem = problem.on_rows(checked_sample_weight(sample_weight, len(coded)) > 0)
+            problem = problem.on_rows(weights > 0)
             with self._training_on(coded):
                 self._require_fit_to(problem)
                 model = self._with(refitted(self.members_, self.n_rows_, problem), problem)
@@ -67,7 +68,7 @@ class Estimator(Fitting):
             )
             model.target_names_, model.reading_ = self.target_names_, self.reading_
             return model.prune(X, y, sample_weight, progress=progress) if self.is_pruned else model
-        lowest, highest = np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+        lowest, highest = _ranges(coded[weights > 0])
         model.encoder_ = replace(self.encoder_, lowest=lowest, highest=highest)
         return model
 
@@ -127,12 +128,19 @@ class Estimator(Fitting):
         raise NotImplementedError
 
     def _training_problem(self, coded: np.ndarray, y: Any, sample_weight: Any) -> Problem:
-        rows = np.count_nonzero(checked_sample_weight(sample_weight, len(coded)))
-        if rows != self.n_rows_:
+        counted = coded[checked_sample_weight(sample_weight, len(coded)) > 0]
+        wanted = "this needs the table that the model was fitted on"
+        if len(counted) != self.n_rows_:
             raise ValueError(
-                f"this needs the table that the model was fitted on, which had {self.n_rows_:,} "
-                f"rows, not {rows:,}; for a changed table, refit first"
+                f"{wanted}, which had {self.n_rows_:,} rows, not {len(counted):,}; "
+                "for a changed table, refit first"
             )
+        known = np.array([self.encoder_.lowest, self.encoder_.highest])
+        # The slack allows for a table that has been through float32, or rounded in a file.
+        slack = 1e-3 * known[1] - 1e-3 * known[0] + 1e-6 * np.abs(known)
+        if (moved := (np.abs(_ranges(counted) - known) > slack).any(0)).any():
+            name = getattr(self, "feature_names_in_", range(len(moved)))[moved.argmax()]
+            raise ValueError(f"{wanted}, where column {name!r} had another range; refit first")
         try:
             return self._problem(coded, y, sample_weight)
         except LargeChange:
@@ -189,3 +197,7 @@ class Estimator(Fitting):
                 known[unseen] = as_text(cells[unseen, d])
                 frame.isetitem(d, pd.Categorical(known))
         return frame
+
+
+def _ranges(coded: np.ndarray) -> np.ndarray:
+    return np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])

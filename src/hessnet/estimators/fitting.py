@@ -19,7 +19,7 @@ from hessnet.estimators.progress import Progress, silent
 from hessnet.estimators.reading import Reading
 from hessnet.estimators.region import Region
 from hessnet.estimators.selection import HeldOut
-from hessnet.estimators.sensitivity import relevance
+from hessnet.estimators.sensitivity import effects
 from hessnet.network.passes import compiling, compiling_for, compiling_once
 
 _CELLS_PER_THREAD = 2000
@@ -113,7 +113,10 @@ class Fitting(BaseEstimator):
         self.n_rows_ = len(features)
         self.region_ = Region.around(features, self.encoder_)
         with compiling(False):
-            self.relevance_ = relevance(self.members_, self.encoder_, features)
+            self._keep_effects(effects(self.members_, self.encoder_, features))
+
+    def _keep_effects(self, by_target: np.ndarray) -> None:
+        self.relevance_ = np.sqrt((by_target**2).mean(1))
 
     def _coded(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

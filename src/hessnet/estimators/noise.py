@@ -4,7 +4,7 @@ A target is Student's t around the prediction, with squared scale noise(x) + fac
 All of it is fitted to the errors on held-out rows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,6 +15,7 @@ from hessnet.bayes.evidence import Training
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
+from hessnet.estimators.encoding import MISSING, Encoder
 from hessnet.estimators.inputs import screened
 from hessnet.estimators.problem import Problem
 from hessnet.network.passes import compiling, compiling_once
@@ -23,6 +24,7 @@ _FITS, _STEPS, _CAUTION = 3, 24, 1.5
 _FIRST_DEGREES, _FIRST_FACTOR = 6.0, 0.5  # assumed while the noise's shape is fitted
 _AVERAGED_AWAY = 0.8  # of a single network's chance, by the others of its kind
 _MOST_INPUTS = 12
+_MANY_GAPS = 12
 _MOST_ROWS = 20_000
 _CHOICES = 10  # about how many rows' worth of luck the choices made on the same errors take up
 _FLOOR = 1e-20  # of a squared scale, for standardised targets
@@ -42,6 +44,22 @@ class Noise:
     """The network's range in training, beyond which it is not believed."""
     factor: float
     degrees: float
+    if_missing: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """For each column, what a gap adds to the squared scale; likewise for an unseen category."""
+    if_unseen: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def with_effects(self, effects: np.ndarray, encoder: Encoder, rows: int) -> "Noise":
+        """A value that is not known adds the variance of its column's effect.
+
+        Where training had many gaps in a column, the errors that they cause are in the noise.
+        """
+        marks, gaps = encoder.kind == MISSING, np.zeros(len(effects))
+        gaps[encoder.column[marks]] = rows * encoder.features_scale.centre[marks]
+        added = effects**2 * (self.degrees - 2) / self.degrees
+        labelled = np.array([bool(labels) for labels in encoder.categories])
+        return replace(
+            self, if_missing=added / (1 + (gaps / _MANY_GAPS) ** 2), if_unseen=added * labelled
+        )
 
     def squared_scales(
         self, features: np.ndarray, mean: np.ndarray, variance: np.ndarray

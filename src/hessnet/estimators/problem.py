@@ -52,6 +52,11 @@ def assign_folds(problem: Problem, groups: Any, count: int, rng: np.random.Gener
         raise ValueError(
             "rows are held out to set and test the model, so 2 or more groups are needed"
         )
+    if sizes.max() > 2 / 3 * len(problem):
+        raise ValueError(
+            f"one group holds {sizes.max() / len(problem):.0%} of the rows, which leaves too few "
+            "to train on while it is held out; use smaller groups"
+        )
     strata = np.zeros(len(sizes), int)
     if problem.output != "linear":
         strata[group] = np.c_[np.full(len(problem), 0.5), problem.targets].argmax(1)
@@ -80,4 +85,5 @@ def _copies(problem: Problem) -> np.ndarray:
 
     inputs = numbered(problem.features)
     rows = numbered(np.c_[inputs, problem.targets])
-    return rows if inputs.max() >= 20 and rows.max() <= 1.1 * inputs.max() else np.arange(len(rows))
+    copied = inputs.max() >= 20 and rows.max() <= 1.1 * inputs.max()
+    return rows if copied and np.bincount(rows).max() < len(rows) / 3 else np.arange(len(rows))

@@ -27,6 +27,8 @@ class Recipe:
     """Whether each input has a prior precision of its own."""
     sharpness: float = 1.0
     """The size of the first layer's starting weights."""
+    leniency: float = 1.0
+    """Weakens the prior of all stops."""
     reduction: Literal["screened", "components"] = "screened"
     most_inputs: int = 1 << 30
 
@@ -79,18 +81,28 @@ def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:
         other = Recipe("sine", even, first_activation="sine", skip=True, sharpness=1.5)
         other = _largest(other, (1.4, 1), len(even), budget, problem)
     else:
-        units = int(np.clip(len(problem) ** 0.5, 8, 48))
-        other = Recipe(
-            "broad",
-            even,
-            (units,),
-            relevance=False,
-            reduction="components",
-            most_inputs=_MOST_COMPONENTS,
-        )
+        other = _broad(encoder, problem)
     linear = linear_recipe(encoder)
     sparse = replace(linear, name="sparse linear", relevance=True, most_inputs=2 * few)
     return [deep, other, linear, sparse]
+
+
+def _broad(encoder: Encoder, problem: Problem) -> Recipe:
+    """One wide layer for many inputs. Class borders need no smoothness, and do better with ReLU."""
+    units, numbers = len(problem) ** 0.5, problem.output == "linear"
+    recipe = Recipe(
+        "broad",
+        encoder.view(warp=numbers),
+        (int(np.clip(units, 8, 48)),),
+        relevance=False,
+        reduction="components",
+        most_inputs=_MOST_COMPONENTS,
+    )
+    if numbers:
+        return recipe
+    return replace(
+        recipe, hidden=(int(np.clip(2 * units, 16, 80)),), first_activation="relu", leniency=3
+    )
 
 
 def _largest(

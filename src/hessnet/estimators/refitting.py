@@ -7,11 +7,12 @@ import numpy as np
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.evidence import Training
 from hessnet.estimators.committee import Member
-from hessnet.estimators.encoding import CATEGORY, MISSING, Encoder
+from hessnet.estimators.encoding import CATEGORY, MISSING, Encoder, Scale
 from hessnet.estimators.problem import Problem
 
 _SETTLING = 8, 0.5  # the most steps, and the gain in nats below which they end
 _MOST_CHANGE = 0.15  # in the number of rows
+_MOST_RESCALING = 1.5  # of a column's standard deviation, as when a typo comes or goes
 _MOST_DRIFT = 0.2  # of the log-likelihood per target
 
 
@@ -19,20 +20,17 @@ class LargeChange(Exception):
     """The table has changed too much for the fitted priors and noise levels to hold."""
 
 
-def require_features_for(encoder: Encoder, coded: np.ndarray) -> None:
-    """No new category, no gap in a column that had none, no change in one that was constant."""
+def require_features_for(encoder: Encoder, coded: np.ndarray, weights: np.ndarray) -> None:
+    """No new category, no gap in a column that had none, and no column on another scale."""
     columns, gaps = np.arange(coded.shape[1]), np.isnan(coded)
     labelled = np.array([bool(labels) for labels in encoder.categories])
     new_gaps = (
         gaps.any(0) & ~gaps.all(0) & ~np.isin(columns, encoder.column[encoder.kind == MISSING])
     )
-    constant = np.where(
-        labelled,
-        ~np.isin(columns, encoder.column[encoder.kind == CATEGORY]),
-        encoder.columns_scale.spread == 0,
-    )
-    varies = np.fmax.reduce(coded) > np.fmin.reduce(coded)
-    if (coded[:, labelled] < 0).any() or new_gaps.any() or (constant & varies).any():
+    before, now = encoder.columns_scale.spread, Scale.of(coded, weights).spread
+    rescaled = np.maximum(before, now) > _MOST_RESCALING * np.minimum(before, now)
+    rescaled &= ~labelled | ~np.isin(columns, encoder.column[encoder.kind == CATEGORY])
+    if (coded[:, labelled] < 0).any() or new_gaps.any() or rescaled.any():
         raise LargeChange
 
 

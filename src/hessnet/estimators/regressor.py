@@ -63,7 +63,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     def predict_summary(self, X: Any, level: float = 0.95, *, input_std: Any = None) -> Summary:
         """(mean, std, low, high), for the work of one of them."""
         with self._predicting(coded := self._coded(X)) as features:
-            mean, noise, model = self.of_features(features)
+            mean, noise, model = self._distribution(coded, features)
             if input_std is not None:
                 carried = (
                     self._input_variances(input_std, coded) * self._slopes(coded, features) ** 2
@@ -73,14 +73,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def predict_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The standard deviation in two parts, whose squares add up: noise, and the model."""
-        with self._predicting(self._coded(X)) as features:
-            _, noise, model = self.of_features(features)
+        with self._predicting(coded := self._coded(X)) as features:
+            _, noise, model = self._distribution(coded, features)
         return self._std(noise), self._std(model)
 
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log of the predictive density at each target, shaped like y."""
-        with self._predicting(self._coded(X)) as features:
-            mean, noise, model = self.of_features(features)
+        with self._predicting(coded := self._coded(X)) as features:
+            mean, noise, model = self._distribution(coded, features)
         errors = self._standard_targets(y, len(mean)) - mean
         density = noises.t_log_density(errors**2, noise + model, self._degrees)
         return self._shaped(density - np.log(self.target_scale_.spread))
@@ -102,7 +102,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         """
         with self._predicting(coded := self._coded(X)) as features:
             problem = self._training_problem(coded, y, sample_weight)
-            expected, (_, noise, model) = self._left_out(problem), self.of_features(features)
+            expected, (_, noise, model) = (
+                self._left_out(problem),
+                self._distribution(coded, features),
+            )
         misses = np.abs(problem.targets - expected) / np.sqrt(noise + model)
         # Leave-one-out flatters the errors, so each is judged against the others.
         misses /= np.maximum(np.quantile(misses, 0.8, axis=0) / stdtrit(self._degrees, 0.9), 0.2)
@@ -132,6 +135,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         """In standard units: the mean, and the two parts of the squared scale."""
         mean, variance = moments_of(self.members_, features)
         return np.stack([mean, *noises.squared_scales(self.noise_, features, mean, variance)])
+
+    def _distribution(self, coded: np.ndarray, features: np.ndarray) -> np.ndarray:
+        parts = self.of_features(features)
+        for k, noise in enumerate(self.noise_):
+            parts[2, :, k] += np.isnan(coded) @ noise.if_missing + (coded < 0) @ noise.if_unseen
+        return parts
+
+    def _keep_effects(self, by_target: np.ndarray) -> None:
+        super()._keep_effects(by_target)
+        each = zip(self.noise_, by_target.T, strict=True)
+        self.noise_ = [noise.with_effects(own, self.encoder_, self.n_rows_) for noise, own in each]
 
     def _first_targets(self, y: Any) -> np.ndarray:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -186,10 +200,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     def _lesson(self, features: np.ndarray, real: Problem, tolerance: float) -> Lesson:
         """Errors count in units of the usual error, and less where the committee is lost."""
         mean, _, model = self.of_features(features)
-        usual = (
-            self.of_features(real.features[: len(features)])[1:].sum(0).mean(0)
-            * self._variance_ratio
-        )
+        squares = self.of_features(real.features[: len(features)])[1:].sum(0) * self._variance_ratio
+        usual = np.minimum(squares, np.quantile(squares, 0.98, axis=0)).mean(0)
         problem = Problem(features, mean, 1 / np.maximum(usual, model / 2), "linear")
         return Lesson(problem, mean.shape[1] * ((1 + tolerance) ** 2 - 1) / 2)
 
@@ -207,6 +219,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             weights=np.ones((len(mean), 1)),
         )
         model.noise_ = noises.fit_noises(drawn, *moments_of(model.members_, features), 0)
+        model = model._with(model.members_, real)  # the new noise has yet to learn of gaps
         rise = np.sqrt(1 + 2 * excess / len(beta))
         raised = {
             key: (rise * np.array(self.validation_[key])).tolist() for key in ("rmse", "tame_rmse")

@@ -38,11 +38,11 @@ def by_columns(encoder: Encoder, coded: np.ndarray, slopes: np.ndarray) -> np.nd
     return result
 
 
-def relevance(members: list[Member], encoder: Encoder, features: np.ndarray) -> np.ndarray:
-    """How much the prediction changes when one column is taken from another row.
+def effects(members: list[Member], encoder: Encoder, features: np.ndarray) -> np.ndarray:
+    """How much the prediction changes when one column is taken from another row: (D, K).
 
-    It is the root mean square change over √2, in standard deviations of the target or in
-    probability. For a sum of separate effects, that is the standard deviation of the column's own.
+    It is the root mean square change over √2, in standard deviations of each target; for classes,
+    once, in probability. For a sum of separate effects it is the spread of the column's own.
     """
     columns, rng = len(encoder.categories), np.random.default_rng(0)
     count = int(np.clip(_RELEVANCE_CELLS // columns, 100, _RELEVANCE_ROWS))
@@ -63,7 +63,7 @@ def relevance(members: list[Member], encoder: Encoder, features: np.ndarray) -> 
             moved = logits.predict(member.w, inputs + change[:, own] @ projection[own])
             shifts[d] += weight * (moved - usual)
     if members[0].network.output == "linear":
-        return np.sqrt(((shifts[:-1] - shifts[-1]) ** 2).mean((1, 2)) / 2)
+        return np.sqrt(((shifts[:-1] - shifts[-1]) ** 2).mean(1) / 2)
     probabilities = np.exp(log_probabilities(shifts))
     moved_mass = np.abs(probabilities[:-1] - probabilities[-1]).sum(2) / 2
-    return np.sqrt((moved_mass**2).mean(1) / 2)
+    return np.sqrt((moved_mass**2).mean(1, keepdims=True) / 2)

@@ -6,6 +6,7 @@ from scipy.optimize import minimize, nnls
 from hessnet.estimators.problem import Problem
 from hessnet.network.outputs import OUTPUTS
 
+_FAR = 6.0  # times the best candidate's usual error
 _DOUBT = 3.0  # against a confidence far from that of the members themselves
 _EVENNESS = 2.0  # against leaning on one candidate
 
@@ -22,9 +23,10 @@ def stack(predictions: np.ndarray, problem: Problem) -> np.ndarray:
 
 def _least_squares(predictions: np.ndarray, problem: Problem) -> np.ndarray:
     errors = (predictions - problem.targets) * np.sqrt(problem.weights / problem.weights.mean())
-    # Each target counts alike, and a row that every candidate misses by far counts for little.
-    errors /= np.sqrt((errors**2).mean(1).min(0)) + 1e-150
-    errors /= np.maximum(1, np.abs(errors).min(0) / 4) ** 2
+    # Each target counts alike, and a row that most candidates miss by far counts for little.
+    squares = np.minimum(errors**2, np.quantile(errors**2, 0.97, axis=1, keepdims=True))
+    errors /= np.sqrt(squares.mean(1).min(0) + 1e-6 * (errors**2).mean(1).min(0)) + 1e-150
+    errors /= np.maximum(1, np.median(np.abs(errors), axis=0) / _FAR) ** 2
     errors = errors.reshape(len(errors), -1)
     gram = errors @ errors.T
     gram /= gram.diagonal().min() + 1e-300

@@ -99,7 +99,7 @@ class Trial:
         return stops
 
     def _advance(self, training: Training, stage: Stage, steps: int, every: int = 2) -> None:
-        training.caution = stage.caution
+        training.caution = stage.caution / self.recipe.leniency
         counts, held_counts = row_counts(training.loss), row_counts(self.held_out)
         # Heavy row weights add no independent evidence against overfitting.
         heaviness = np.maximum(counts / len(training.loss.X), 1) if stage.reach < 100 else 1
@@ -178,4 +178,4 @@ def _split_inputs(training: Training, by_input: np.ndarray) -> None:
     labels = np.where(first, len(prior.precisions) + by_input[unit * first], prior.groups)
     _, member, groups = np.unique(labels, return_index=True, return_inverse=True)
     training.prior = Prior(groups, prior.per_weight[member])
-    training.typical_squares = np.where(first[member], 0.01, 1.0)
+    training.typical_squares = np.where(first[member], 1e-4, 1.0)  # lets an input go right off

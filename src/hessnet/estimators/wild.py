@@ -42,7 +42,7 @@ def select_without_wild(
             break
         scale, selection, errors = other
     if (aside := selection.problem.weights == 0).any():  # some only looked wild beside the others
-        weights = weights * ~(aside & _far_out(errors, selection.prediction()))
+        weights = weights * ~(aside & _far_out(errors, selection, bands=1))
         selection.problem = replace(selection.problem, weights=weights)
     return scale, selection
 
@@ -60,7 +60,7 @@ def wild_limits(residuals: np.ndarray, problem: Problem) -> np.ndarray:
 
 def _wild(errors: np.ndarray, selection: Selection) -> np.ndarray:
     """Far out and alone: where the function itself is hard, the nearest rows are missed too."""
-    wild, features = _far_out(errors, selection.prediction()), selection.problem.features
+    wild, features = _far_out(errors, selection), selection.problem.features
     wild &= wild.mean(0) <= _MOST_SHARE
     if not _dominate(wild, selection, errors):
         return wild
@@ -81,16 +81,26 @@ def _dominate(wild: np.ndarray, selection: Selection, errors: np.ndarray) -> boo
     return bool(((squares * wild).sum(0) > 0.4 * squares.sum(0)).any())
 
 
-def _far_out(errors: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+def _far_out(errors: np.ndarray, selection: Selection, bands: int = 10) -> np.ndarray:
     """Errors far beyond those of all rows, and beyond those of rows with a like prediction."""
     far = np.zeros(errors.shape, bool)
-    for k, (error, prediction) in enumerate(zip(errors.T, predictions.T, strict=True)):
+    for k, (error, prediction) in enumerate(zip(errors.T, selection.prediction().T, strict=True)):
         sizes = np.abs(error - np.median(error))
-        usual = np.full(len(sizes), np.quantile(sizes, 0.75))
-        for band in np.array_split(np.argsort(prediction), np.clip(len(sizes) // 25, 1, 10)):
+        usual = np.full(
+            len(sizes), max(np.quantile(sizes, 0.75), _events(selection.problem.targets[:, k]))
+        )
+        for band in np.array_split(np.argsort(prediction), np.clip(len(sizes) // 25, 1, bands)):
             usual[band] = np.maximum(usual[band], np.quantile(sizes[band], 0.75))
         far[:, k] = sizes > _WILD * usual / 1.15  # the upper quartile of |Gaussian| is 1.15
     return far
+
+
+def _events(targets: np.ndarray) -> float:
+    """Where many targets are one value, the usual size of the others, which are events."""
+    values, counts = np.unique(targets, return_counts=True)
+    if counts.max() < len(targets) / 4 or len(values) == 1:
+        return 0.0
+    return float(np.median(np.abs(np.delete(values, counts.argmax()) - values[counts.argmax()])))
 
 
 def _target_scale(targets: np.ndarray, weights: np.ndarray) -> Scale:

@@ -145,6 +145,8 @@ def _try_out(model: Regressor | Classifier) -> None:
             outputs | {len(model.noise_), len(scale.centre), len(scale.spread)} == {K}, "targets"
         )
         require(scale.spread.min() > 0 and (K == 1 or not model.flat_target_), "targets")
+        for added in (each for n in model.noise_ for each in (n.if_missing, n.if_unseen)):
+            require(len(added) == model.n_features_in_ and added.min() >= 0, "the noise")
         require(all(n.degrees > 2 and n.level > 0 <= n.factor for n in model.noise_), "the noise")
     for row in (encoder.lowest, encoder.highest, encoder.lowest * np.nan):
         require(np.isfinite(model.of_features(encoder.features(row[None]))).all(), "no prediction")

@@ -126,6 +126,8 @@ NOISE = part(
     limits=many(NUMBER, tuple),
     factor=NUMBER,
     degrees=NUMBER,
+    if_missing=VECTOR,
+    if_unseen=VECTOR,
 )
 LOW_RANK = {"scales": VECTOR, "eigenvalues": VECTOR, "directions": MATRIX}
 KRONECKER = {

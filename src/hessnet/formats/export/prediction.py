@@ -29,7 +29,8 @@ def program_of(model: Any, *, error_bars: bool) -> Program:
         raise ValueError("a classifier has no error bars: its probabilities hold its uncertainty")
     legend, encoder = Legend(model, error_bars), model.encoder_
     x = named(Value("input", [], (len(encoder.categories), 1)), legend.inputs)
-    features = named(_features(encoder, x, _missing(x, model.reading_.inputs)), legend.features)
+    missing = _missing(x, model.reading_.inputs)
+    features = named(_features(encoder, x, missing), legend.features)
     several = len(model.members_) > 1
     passes = [
         _forward(m.network, m.w, _projected(m, features), f"net{n}_" * several)
@@ -38,7 +39,7 @@ def program_of(model: Any, *, error_bars: bool) -> Program:
     if isinstance(model, Classifier):
         y = _probabilities(model.members_, passes)
     else:
-        y = _targets(model, features, passes, error_bars)
+        y = _targets(model, features, passes, (missing > 0, x < 0) if error_bars else None)
     ranges, spreads = np.stack([encoder.lowest, encoder.highest]), encoder.columns_scale.spread
     return Program(x, named(y, legend.outputs), legend.lines(), ranges, spreads)
 
@@ -132,12 +133,13 @@ def _probabilities(members: list[Member], passes: list[Forward]) -> Any:
     return odds / named(odds.sum(), ["total"])
 
 
-def _targets(model: Regressor, features: Any, passes: list[Forward], error_bars: bool) -> Any:
+def _targets(model: Regressor, features: Any, passes: list[Forward], unknown: Any) -> Any:
+    """`unknown` marks the missing columns and the negative codes; None asks for no error bars."""
     each = list(zip(model.members_, passes, strict=True))
     mean: Any = sum(member.share * forward.a[-1] for member, forward in each)
     spread = model.target_scale_.spread[:, None]
     prediction = model.target_scale_.centre[:, None] + spread * numbered(mean, "mean")
-    if not error_bars:
+    if unknown is None:
         return prediction
     variance: Any = 0
     for member, forward in each:
@@ -151,6 +153,8 @@ def _targets(model: Regressor, features: Any, passes: list[Forward], error_bars:
             for k, noise in enumerate(model.noise_)
         ]
     )
+    for marks, name in zip(unknown, ("if_missing", "if_unseen"), strict=True):
+        squared_scale = squared_scale + np.array([getattr(n, name) for n in model.noise_]) @ marks
     std = spread * np.sqrt(model._variance_ratio[:, None] * squared_scale)
     return np.concatenate([prediction, std])
 
