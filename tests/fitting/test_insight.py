@@ -61,7 +61,7 @@ def test_relevance_has_a_figure_for_each_column(fitted):
     assert (
         0
         <= relevance[3]
-        < (0.1 if isinstance(fitted[0], hn.Regressor) else 0.3) * relevance[:3].min()
+        < (0.1 if isinstance(fitted[0], hn.Regressor) else 0.35) * relevance[:3].min()
     )
 
 
@@ -168,3 +168,14 @@ def test_a_new_class_gets_a_whole_fit():
     model = hn.Classifier(hidden=()).fit(FRAME, TARGETS["two classes"])
     labels = np.where(FRAME.idle > 1.5, "odd", TARGETS["two classes"])
     assert model.refit(FRAME, labels).classes_.tolist() == ["high", "low", "odd"]
+
+
+def test_effects_that_merely_cancel_are_not_relevant():
+    year, day, size = RNG.integers(3, size=300), RNG.random(300), RNG.normal(size=300)
+    X, y = np.c_[year, year + 0.02 * day, size], size + 0.3 * day + 0.05 * RNG.normal(size=300)
+    assert hn.Regressor(hidden=()).fit(X, y).relevance_ == pytest.approx([0.08, 0.08, 1], abs=0.08)
+
+
+def test_a_row_that_alone_settles_a_weight_gets_a_sane_left_out_prediction():
+    X = FRAME.assign(idle=FRAME.idle.mask(FRAME.index == 0))
+    assert np.abs(hn.Regressor().fit(X, Y).leave_one_out(X, Y) - Y).max() < Y.std()

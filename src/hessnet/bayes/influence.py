@@ -12,8 +12,6 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.record import Record, output_basis
 from hessnet.network.forward import Forward
 
-_MOST_LEVERAGE = 1 - 1e-6  # rounding may put a row that alone settles a direction at 1, or above
-
 
 def left_out_shifts(posterior: Posterior, loss: Loss, X: np.ndarray | None = None) -> np.ndarray:
     """How the outputs' a would move were each row of the training `loss` left out.
@@ -22,8 +20,7 @@ def left_out_shifts(posterior: Posterior, loss: Loss, X: np.ndarray | None = Non
     """
     network, K = posterior.network, posterior.network.sizes[-1]
     matrices = network.layout.matrices(posterior.w)
-    # Kronecker factors only estimate a leverage, and an error near 1 would blow up.
-    most = 0.9 if posterior.covariance.kind == "kronecker" else _MOST_LEVERAGE
+    most = _most_leverage(posterior)
     asked = None if X is None else posterior.whitened(Forward(network.layout, matrices, X))
 
     def shifts(block: Block) -> np.ndarray:
@@ -44,3 +41,10 @@ def left_out_shifts(posterior: Posterior, loss: Loss, X: np.ndarray | None = Non
 
     rows = with_noise_precision(loss, posterior.noise_precision).rows
     return rows.map(shifts, posterior.row_cost, (K,) if X is None else (len(X), K), posterior.w)
+
+
+def _most_leverage(posterior: Posterior) -> float:
+    """Near a leverage of 1, any error in it or in the minimum is blown up."""
+    if posterior.covariance.kind == "kronecker":
+        return 0.9
+    return 0.99 if len(posterior.network.sizes) > 2 else 1 - 1e-6

@@ -113,10 +113,10 @@ class Fitting(BaseEstimator):
         self.n_rows_ = len(features)
         self.region_ = Region.around(features, self.encoder_)
         with compiling(False):
-            self._keep_effects(effects(self.members_, self.encoder_, features))
+            self._keep_effects(*effects(self.members_, self.encoder_, features))
 
-    def _keep_effects(self, by_target: np.ndarray) -> None:
-        self.relevance_ = np.sqrt((by_target**2).mean(1))
+    def _keep_effects(self, own: np.ndarray, shown: np.ndarray) -> None:
+        self.relevance_ = np.sqrt((shown**2).mean(1))
 
     def _coded(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -142,10 +142,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             parts[2, :, k] += np.isnan(coded) @ noise.if_missing + (coded < 0) @ noise.if_unseen
         return parts
 
-    def _keep_effects(self, by_target: np.ndarray) -> None:
-        super()._keep_effects(by_target)
-        each = zip(self.noise_, by_target.T, strict=True)
-        self.noise_ = [noise.with_effects(own, self.encoder_, self.n_rows_) for noise, own in each]
+    def _keep_effects(self, own: np.ndarray, shown: np.ndarray) -> None:
+        super()._keep_effects(own, shown)
+        each = zip(self.noise_, own.T, strict=True)
+        self.noise_ = [noise.with_effects(e, self.encoder_, self.n_rows_) for noise, e in each]
 
     def _first_targets(self, y: Any) -> np.ndarray:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")

@@ -1,10 +1,14 @@
 """How a committee's prediction depends on the user's columns."""
 
+from functools import partial
+
 import numpy as np
 
 from hessnet.estimators.committee import Member, log_probabilities
 from hessnet.estimators.encoding import NUMBER, WARPED, Encoder
 
+_MOST_RELATED = 150  # features among which relatives are looked for
+_RELATED = 0.3  # of a column's variance that the others leave unexplained
 _RELEVANCE_ROWS = 400
 _RELEVANCE_CELLS = 40_000  # rows × columns; a wide table is judged on fewer rows
 
@@ -38,32 +42,60 @@ def by_columns(encoder: Encoder, coded: np.ndarray, slopes: np.ndarray) -> np.nd
     return result
 
 
-def effects(members: list[Member], encoder: Encoder, features: np.ndarray) -> np.ndarray:
-    """How much the prediction changes when one column is taken from another row: (D, K).
+def effects(
+    members: list[Member], encoder: Encoder, features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, (D, K): its own effect, and what is left of that beside its relatives.
 
-    It is the root mean square change over √2, in standard deviations of each target; for classes,
-    once, in probability. For a sum of separate effects it is the spread of the column's own.
+    The own effect is the root mean square change over √2 when the column is taken from another
+    row: in standard deviations of each target, or once, in probability. Related columns can have
+    large effects that cancel. So the effect counts only as far as it shows when the relatives move
+    along, or when only that part of the column moves which they do not explain.
     """
     columns, rng = len(encoder.categories), np.random.default_rng(0)
     count = int(np.clip(_RELEVANCE_CELLS // columns, 100, _RELEVANCE_ROWS))
     sample = features[np.resize(rng.permutation(len(features)), count)]
-    change = sample[rng.permutation(count)] - sample
-    shifts = np.zeros((columns + 1, count, members[0].network.sizes[-1]))  # the last is unchanged
-    for member in members:
-        inputs = member.inputs(sample)
-        projection = np.eye(features.shape[1]) if member.projection is None else member.projection
-        logits = member.network.with_settings(output="linear")
-        weight = member.share
-        if member.network.output != "linear":
-            weight = weight * member.posterior.moderation(inputs)
-        usual = logits.predict(member.w, inputs)
-        shifts += weight * usual
-        for d in np.unique(encoder.column[projection.any(1)]):
-            own = encoder.column == d
-            moved = logits.predict(member.w, inputs + change[:, own] @ projection[own])
-            shifts[d] += weight * (moved - usual)
-    if members[0].network.output == "linear":
-        return np.sqrt(((shifts[:-1] - shifts[-1]) ** 2).mean(1) / 2)
-    probabilities = np.exp(log_probabilities(shifts))
-    moved_mass = np.abs(probabilities[:-1] - probabilities[-1]).sum(2) / 2
-    return np.sqrt((moved_mass**2).mean(1, keepdims=True) / 2)
+    change, effect_of = sample[rng.permutation(count)] - sample, _Effect(members, sample)
+    parts = [encoder.column == d for d in range(columns)]
+    own = np.array([effect_of(change[:, part], part) for part in parts])
+    shown = own.copy()
+    if features.shape[1] <= min(_MOST_RELATED, len(features) // 3):
+        rows = features[:: 1 + len(features) // 5000]
+        covariance = rows.T @ rows / len(rows) + 1e-6 * np.eye(features.shape[1])
+        for d in np.flatnonzero(own.any(1)):
+            part, rest = parts[d], ~parts[d]
+            unexplained = change[:, part] - change[:, rest] @ _regression(covariance, rest)[:, part]
+            if (unexplained**2).sum() < _RELATED * (change[:, part] ** 2).sum():
+                along = effect_of(change[:, part] @ _regression(covariance, part), part | rest)
+                shown[d] = np.minimum(own[d], np.maximum(along, effect_of(unexplained, part)))
+    return own, shown
+
+
+def _regression(covariance: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The coefficients that predict all features from the `given` ones."""
+    return np.linalg.solve(covariance[np.ix_(given, given)], covariance[given])
+
+
+class _Effect:
+    """Of changing some features of a sample. A class's moderation stays that of the row itself."""
+
+    def __init__(self, members: list[Member], sample: np.ndarray) -> None:
+        self.numbers = members[0].network.output == "linear"
+        self.parts = []
+        for member in members:
+            network, inputs = member.network.with_settings(output="linear"), member.inputs(sample)
+            weight = member.share * (1 if self.numbers else member.posterior.moderation(inputs))
+            projection = np.eye(sample.shape[1]) if member.projection is None else member.projection
+            predict = partial(network.predict, member.w)
+            self.parts.append((predict, inputs, projection, weight, predict(inputs)))
+        self.usual = sum(weight * usual for *_, weight, usual in self.parts)
+
+    def __call__(self, change: np.ndarray, features: np.ndarray) -> np.ndarray:
+        shift = np.zeros(np.shape(self.usual))
+        for predict, inputs, projection, weight, usual in self.parts:
+            if (used := projection[features]).any():
+                shift += weight * (predict(inputs + change @ used) - usual)
+        if not self.numbers:
+            after, before = np.exp(log_probabilities(np.array([self.usual + shift, self.usual])))
+            shift = np.abs(after - before).sum(1, keepdims=True) / 2
+        return np.sqrt((shift**2).mean(0) / 2)
