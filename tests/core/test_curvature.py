@@ -1,5 +1,7 @@
 """What a curvature offers beyond its entries."""
 
+import pickle
+
 import numpy as np
 import pytest
 from problems import assert_close
@@ -20,7 +22,7 @@ B = RNG.normal(size=(len(W), 2))
 @pytest.fixture(params=["direct", "matrix-free"])
 def either_way(request, monkeypatch):
     if request.param == "matrix-free":
-        monkeypatch.setattr(curvature, "DIRECT_WEIGHTS", 0)
+        monkeypatch.setattr(curvature, "fits_in_memory", lambda _: False)
 
 
 def test_it_keeps_its_own_weights():
@@ -71,9 +73,9 @@ def test_spectral_density_has_the_spectrums_moments():
     H = LOSS.hessian(W)
     spectrum, density = np.linalg.eigvalsh(H.dense()), H.spectral_density(probes=100, steps=40)
     for power in range(3):
-        assert density.weights @ density.nodes**power == pytest.approx(
-            (spectrum**power).mean(), 0.1
-        )
+        standard_error = np.sqrt(2 * (spectrum ** (2 * power)).mean() / (100 * len(W)))
+        found = density.weights @ density.nodes**power
+        assert found == pytest.approx((spectrum**power).mean(), abs=4 * standard_error)
     assert density.nodes[[0, -1]] == pytest.approx(spectrum[[0, -1]])
     grid = np.linspace(spectrum[0] - 30, spectrum[-1] + 30, 2000)
     assert np.trapezoid(density(grid), grid) == pytest.approx(1, 1e-3)
@@ -135,3 +137,16 @@ def test_a_very_sparse_mask_needs_no_unmasked_matrix():
     loss = hn.Loss(net, RNG.normal(size=(9, 300)), np.ones(9))
     for H in (loss.hessian(np.ones(5)), loss.gauss_newton(np.ones(5))):
         assert_close(H.dense(), H @ np.eye(5))
+
+
+@pytest.mark.usefixtures("either_way")
+def test_one_huge_eigenvalue_hides_none_of_the_next():
+    inputs = np.random.default_rng(1).normal(size=(200, 150)) * np.r_[1e5, np.ones(149)]
+    H = hn.Loss(net := hn.Network([150, 1]), inputs, np.zeros(200)).hessian(net.init(0))
+    assert H.eigenvalues(8) == pytest.approx(np.linalg.eigvalsh(H.dense())[:-9:-1], rel=1e-4)
+
+
+def test_a_used_curvature_can_be_pickled():
+    H = hn.Loss(NET, np.r_[X, X], np.r_[X, X][:, :2]).hessian(W)
+    H.solve(H @ W, damping=1)
+    assert np.array_equal(pickle.loads(pickle.dumps(H)) @ W, H @ W)

@@ -119,3 +119,16 @@ def test_a_wrong_shape_names_both_shapes(call, shapes):
 def test_bad_input_is_refused(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [">f8", "<f8", ">f4", ">i4"])
+def test_any_byte_order_gives_the_same_numbers(kind):
+    many = np.arange(300).reshape(100, 3) % 7
+    assert_close(NET.predict(W.astype(">f8"), many.astype(kind)), NET.predict(W, many))
+
+
+def test_masked_and_complex_values_are_refused():
+    with pytest.raises(ValueError, match="masked"):
+        hn.Loss(NET, X, np.ma.masked_equal(T, 1))
+    with pytest.raises(TypeError, match="real"):
+        hn.Loss(NET, X, T).hessian(W).matvec(1j * W)

@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import onnx
 import onnxruntime
-from conftest import require_tool
+from tools import require_tool
 
 
 def in_c(path, X, outputs):

@@ -165,3 +165,9 @@ def test_a_search_over_sizes_returns_every_run(validation):
         assert 4 < search.best.effective_parameters < 16
     else:
         assert search.best.validation_error == min(run.validation_error for run in search.runs)
+
+
+def test_a_row_of_no_weight_has_no_effect_on_the_evidence():
+    losses = hn.Loss(LINE, X[1:], Y[1:]), hn.Loss(LINE, X, np.r_[1e9, Y[1:]], np.arange(30) > 0)
+    found = [hn.maximize_evidence(loss, np.zeros(4), hn.Prior.ard(LINE)) for loss in losses]
+    assert_close(found[0].log_evidence, found[1].log_evidence, 1e-6)

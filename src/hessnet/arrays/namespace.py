@@ -8,6 +8,8 @@ from array_api_compat import array_namespace, is_torch_array
 Array: TypeAlias = Any
 """An array of NumPy, or of another library that `array-api-compat` knows."""
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 def namespace(array: Array) -> Any:
     # NumPy is its own namespace; the look-up would cost as much as a small layer.
@@ -19,14 +21,17 @@ def namespace(array: Array) -> Any:
 
 def as_floats(values: Any, name: str) -> Array:
     """`values` as a float64 or float32 array, copied only if it has to be."""
-    if type(values) is np.ndarray and values.dtype.char in "df":
+    if type(values) is np.ndarray and values.dtype in _FLOATS:
         return values
     if is_torch_array(values):
         return values.detach() if values.is_floating_point() else values.double()
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; remove or fill them first")
     array = np.asarray(values)
     if array.dtype.kind in "biufO":
         try:
-            return array if array.dtype.char in "df" else array.astype(np.float64)
+            single = array.dtype.char == "f"  # in either byte order
+            return array.astype(np.float32 if single else np.float64, copy=False)
         except (TypeError, ValueError):
             pass
     raise TypeError(f"{name} must hold real numbers only; it holds {array.dtype}")

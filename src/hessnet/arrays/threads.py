@@ -31,11 +31,21 @@ class _Share(NamedTuple):
     failures: tuple[list[BaseException], ...] = ()
 
 
+def fork_safe_lock() -> "threading.Lock":
+    """A fork waits for it, or the child could inherit it locked by a thread that it lacks."""
+    lock = threading.Lock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
+
+
 class _SingleBlas:
     """Holds BLAS to one thread while anyone is inside. The setting is the whole process's."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._users = 0
         self._before: list[int] = []
 
@@ -66,6 +76,8 @@ def _blas_libraries() -> list[Any]:
 
 
 single_blas = _SingleBlas()
+compiler_lock = fork_safe_lock()
+"""Held while code is compiled: two threads that need one program would else both make it."""
 _share = contextvars.ContextVar("share", default=_Share())  # noqa: B039  It is immutable.
 
 # The inboxes of idle threads. A ThreadPoolExecutor takes twice as long to hand work over and back,

@@ -1,6 +1,7 @@
 """Training in which the evidence sets the priors and the noise levels (5.178 to 5.180)."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -180,8 +181,11 @@ def maximize_evidence(
     """
     prior.require_proper("evidence")
     network, w = loss.network, np.array(loss.network.checked_weights(w), dtype=float)
-    variance = np.var(loss.targets, axis=0) + 1e-12 * np.mean(loss.targets**2, axis=0)
-    variance = np.where(variance > 0, variance, 1.0)
+    counts = np.ones(1) if loss.sample_weight is None else loss.sample_weight + 1e-300
+    average = partial(np.average, axis=0, weights=np.broadcast_to(counts, loss.targets.shape))
+    mean = average(loss.targets)
+    variance = average((loss.targets - mean) ** 2) + 1e-12 * mean**2
+    variance = np.where(variance > 1e-200, variance, 1.0)
     if noise_precision is None:
         noise_precision = 10 / variance if network.output == "linear" else 1.0
     beta = checked_noise_precision(network, noise_precision)

@@ -1,13 +1,16 @@
 """A gather whose index is the sum of two tables' rows, without the index ever being stored."""
 
 from collections.abc import Callable
-from functools import cache
+from contextlib import nullcontext
 
 import numpy as np
 from llvmlite import ir
 
+from hessnet.arrays.threads import compiler_lock
 from hessnet.compiler.emitter import ENTRY, INDEX, POINTER, Emitter
 from hessnet.compiler.program import host, machine_code
+
+_made: dict[np.dtype, Callable[..., None]] = {}
 
 
 def gather(
@@ -19,10 +22,11 @@ def gather(
     """
     if result.size:
         arrays = result, flat, *tables, *rows
-        _compiled(flat.dtype)(*result.shape, *[array.ctypes.data for array in arrays])
+        with compiler_lock if flat.dtype not in _made else nullcontext():
+            function = _made[flat.dtype] = _made.get(flat.dtype) or _compiled(flat.dtype)
+        function(*result.shape, *[array.ctypes.data for array in arrays])
 
 
-@cache
 def _compiled(dtype: np.dtype) -> Callable[..., None]:
     module = ir.Module()
     signature = ir.FunctionType(ir.VoidType(), [INDEX] * 2 + [POINTER] * 6)

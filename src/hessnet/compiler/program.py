@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -17,7 +16,6 @@ from hessnet.compiler.symbols import Node, RowSum, Trace
 
 _ALIGNMENT = 64
 _NO_LINES = np.empty(0, np.intp)
-_llvm_lock = threading.Lock()
 
 
 class Program:
@@ -138,11 +136,10 @@ def host() -> tuple[Registers, dict[str, str]]:
 
 def machine_code(module: Any) -> Callable[..., None]:
     """The module's function "run", whose arguments are whole numbers and addresses."""
-    with _llvm_lock:
-        target = binding.Target.from_triple(binding.get_process_triple())
-        machine = target.create_target_machine(**host()[1], opt=2, jit=True)
-        engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
-        engine.finalize_object()
+    target = binding.Target.from_triple(binding.get_process_triple())
+    machine = target.create_target_machine(**host()[1], opt=2, jit=True)
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
+    engine.finalize_object()
     kinds = [
         ctypes.c_int64 if a.type == INDEX else ctypes.c_void_p for a in module.globals["run"].args
     ]

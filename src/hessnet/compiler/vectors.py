@@ -128,7 +128,7 @@ def sine(x: Vector, quarter_turns: int = 0) -> Vector:
         r = r - turned * part
     r = r.at_least(-2).at_most(2)  # where x is too large to have a phase, stay bounded
     taylor = [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 11 if x.double else 7)]
-    odd = (k - 2 * _rounded(0.5 * k)).intrinsic("fabs")
+    odd = (k - 2 * _rounded(0.5 * k)).intrinsic("fabs").at_most(1)
     return (1 - 2 * odd) * (r + r * (r * r) * _polynomial(r * r, taylor))
 
 

@@ -1,6 +1,7 @@
 """One interface for the exact Hessian and the Gauss-Newton matrix."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from hessnet.arrays.memory import fits_in_memory, require_memory
-from hessnet.arrays.namespace import Array, as_floats, cast, identity, require_shape
+from hessnet.arrays.namespace import Array, as_floats, cast, identity, require_shape, take
 from hessnet.arrays.rows import Cost, Parts, Rows
 from hessnet.derivatives import dense, solvers, spectrum
 from hessnet.derivatives.dense import Plan
@@ -17,9 +18,10 @@ from hessnet.derivatives.products import Products
 from hessnet.derivatives.record import CurvatureRecord
 from hessnet.network.architecture import Architecture
 
-DIRECT_WEIGHTS = 5000
+DIRECT_WEIGHTS = 8000
 """Up to this many weights, `solve` factorises the dense matrix."""
 
+_DENSE_SPECTRUM = 600
 _DTYPES: dict[int, np.dtype] = {8: np.dtype(np.float64), 4: np.dtype(np.float32)}
 _MATRIX_FREE = "Products (H @ v), solve, eigenvalues and diagonal work without the dense matrix."
 
@@ -27,7 +29,8 @@ _MATRIX_FREE = "Products (H @ v), solve, eigenvalues and diagonal work without t
 class Curvature(LinearOperator):
     """A symmetric W × W matrix of second derivatives, summed over rows and computed on demand.
 
-    Made by `Loss.hessian` and `Loss.gauss_newton`. It keeps its own copy of the weights.
+    Made by `Loss.hessian` and `Loss.gauss_newton`. It keeps its own copy of the weights, but
+    not of the data, which must not change while it is in use.
     """
 
     def __init__(self, network: Architecture, rows: Rows, w: Any, *, exact: bool) -> None:
@@ -77,14 +80,18 @@ class Curvature(LinearOperator):
     def solve(self, b: Any, damping: float = 0.0) -> Array:
         """x with (H + damping · I) x = b, for a vector or the columns of a matrix.
 
-        Direct up to 5,000 weights and by MINRES beyond; both allow an indefinite matrix.
+        Direct up to 8,000 weights and by MINRES beyond; both allow an indefinite matrix.
         A singular one raises `numpy.linalg.LinAlgError`.
         """
         b = np.asarray(self._checked_vectors(b, "b"), dtype=self.dtype)
         if not (np.isfinite(b).all() and np.isfinite(damping)):
             raise ValueError("b and damping must be finite")
-        if not self._dense_fits():
-            return solvers.solve_iteratively(self, b, damping)
+        if self.shape[0] > DIRECT_WEIGHTS or not self._dense_fits():
+            try:
+                return solvers.solve_iteratively(self, b, damping)
+            except np.linalg.LinAlgError:
+                if not self._dense_fits():
+                    raise
         if self._direct is None or self._direct[0] != damping:
             self._direct = damping, solvers.factorised(np.asarray(self), damping)
         return self._direct[1](b)
@@ -103,10 +110,12 @@ class Curvature(LinearOperator):
         if not isinstance(k, Integral) or not 1 <= k <= W:
             raise ValueError(f"k must be a whole number from 1 to {W}, not {k!r}")
         # Lanczos pays for a few at the top. At the bottom, eigenvalues crowd around zero.
-        crowded = which == "smallest" or max(400, 40 * k) >= W
-        if 2 * k >= W or (crowded and self._dense_fits()):
+        most_dense = DIRECT_WEIGHTS if which == "smallest" else max(_DENSE_SPECTRUM, 40 * k)
+        if 2 * k >= W or (most_dense >= W and self._dense_fits()):
             return spectrum.dense_eigenpairs(np.asarray(self), k, which)
-        return spectrum.lanczos_eigenpairs(self, k, which)
+        precise = Curvature(self.network, self.rows, np.asarray(self._w, float), exact=self.exact)
+        values, vectors = spectrum.lanczos_eigenpairs(precise, k, which)
+        return values.astype(self.dtype), vectors.astype(self.dtype)
 
     def spectral_density(
         self, *, steps: int = 64, probes: int = 16, seed: int = 0
@@ -126,15 +135,23 @@ class Curvature(LinearOperator):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.dense(), dtype=dtype)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what has been compiled, kept or factorised."""
+        return partial(Curvature, exact=self.exact), (self.network, self.rows, self._w)
+
+    @property
+    def _w(self) -> Array:
+        return take(self._weights, self.network.layout.kept, 0)
+
     def __repr__(self) -> str:
         kind = "Hessian" if self.exact else "Gauss-Newton matrix"
         return f"<{self.shape[0]} × {self.shape[0]} {kind} over {self.rows.count} rows>"
 
     def _matmat(self, vectors: Any) -> Array:
-        return self._times(cast(vectors, self._weights))
+        return self._times(cast(as_floats(vectors, "the vectors"), self._weights))
 
     def _matvec(self, vector: Any) -> Array:
-        return self._matmat(np.asarray(vector).reshape(-1))
+        return self @ np.asarray(vector).reshape(-1)
 
     def _adjoint(self) -> "Curvature":
         return self
@@ -157,7 +174,7 @@ class Curvature(LinearOperator):
 
     def _dense_fits(self) -> bool:
         W = self.shape[0]
-        return W <= DIRECT_WEIGHTS and fits_in_memory(3 * W * W * self.dtype.itemsize)
+        return fits_in_memory(3 * W * W * self.dtype.itemsize)
 
     def _require_memory(self, height: int, width: int, working: int) -> None:
         size = height * width * self.dtype.itemsize

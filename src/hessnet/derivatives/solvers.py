@@ -46,7 +46,7 @@ def solve_iteratively(operator: LinearOperator, b: np.ndarray, damping: float) -
             x, left = trial, after
         if not after < before / 2:
             break
-    if left > eps**0.4 * size:
+    if left > max(1e-6, eps**0.4) * size:
         raise np.linalg.LinAlgError(
             f"the iterative solver stopped at a relative residual of {left / size:.1e}: the matrix "
             f"is close to singular with damping={damping:g}; give more damping"

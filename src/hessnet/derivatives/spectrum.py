@@ -21,17 +21,15 @@ def dense_eigenpairs(matrix: np.ndarray, k: int, which: str) -> Eigenpairs:
 def lanczos_eigenpairs(operator: LinearOperator, k: int, which: str) -> Eigenpairs:
     sign = 1 if which == "largest" else -1
     W, rng = operator.shape[0], np.random.default_rng(0)
-    # ARPACK's tolerance is relative to the eigenvalue, so one near zero would never converge.
-    shift = 2 * np.abs(_quadrature(operator, 16, 1, rng)[0]).max()
-    if shift == 0:
-        return np.zeros(k, operator.dtype), np.eye(W, k, dtype=operator.dtype)
-    tolerance = np.finfo(operator.dtype).eps ** (0.65 if which == "largest" else 0.4)
+    width = 2 * np.abs(_quadrature(operator, 16, 1, rng)[0]).max()
+    if width == 0:
+        return np.zeros(k), np.eye(W, k)
+    # ARPACK's tolerance is relative to the eigenvalue, so one at zero would never converge.
+    shift, tolerance = (1e-6 * width, 1e-10) if which == "largest" else (width, 1e-7)
 
     def top_beside(found: np.ndarray, count: int) -> Eigenpairs:
         def times(v: np.ndarray) -> np.ndarray:
-            v = v - found @ (found.T @ v)
-            v = sign * (operator @ v) + shift * v
-            return v - found @ (found.T @ v)
+            return sign * (operator @ v) + shift * v - 2 * width * (found @ (found.T @ v))
 
         shifted = LinearOperator((W, W), times, dtype=np.float64)
         basis = min(W, 2 * count + 30)
@@ -51,12 +49,12 @@ def lanczos_eigenpairs(operator: LinearOperator, k: int, which: str) -> Eigenpai
     for _ in range(k - 1):
         (value,), vector = top_beside(vectors, 1)
         weakest = values.argmin()
-        if value <= values[weakest] * (1 + tolerance):
+        if value <= values[weakest] + tolerance * abs(values[weakest]):
             break
         values[weakest], vectors[:, weakest] = value, vector[:, 0]
     order = np.argsort(-values)
     values = sign * (values[order] - shift)
-    return values.astype(operator.dtype), vectors[:, order].astype(operator.dtype)
+    return values, vectors[:, order]
 
 
 @dataclass(frozen=True)

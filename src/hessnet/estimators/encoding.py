@@ -15,7 +15,7 @@ MOST_CATEGORIES = 200
 
 _WARP_ROWS = 5000
 _BLOCK_CELLS = 1_000_000
-_FARTHEST = 1e6  # standard deviations; beyond it a new value could overflow the error bar
+FARTHEST = 1e6  # standard deviations; beyond it a new value could overflow the error bar
 
 NUMBER, WARPED, MISSING, CATEGORY = range(4)
 
@@ -157,7 +157,7 @@ def _features(
     coded: np.ndarray, scale: Scale, column: np.ndarray, kind: np.ndarray, parameters: np.ndarray
 ) -> np.ndarray:
     with np.errstate(over="ignore"):
-        features = scale.standard(coded).clip(-_FARTHEST, _FARTHEST).take(column, axis=1)
+        features = scale.standard(coded).clip(-FARTHEST, FARTHEST).take(column, axis=1)
     if (bent := kind == WARPED).any():
         features[:, bent] = warped(features[:, bent], *parameters[bent].T)
     if (marks := kind == MISSING).any():

@@ -15,6 +15,7 @@ from hessnet.estimators.committee import Member
 from hessnet.estimators.encoding import Encoder
 from hessnet.estimators.frames import coded_for_fit, coded_like_fit
 from hessnet.estimators.planning import Plan, checked_committee, checked_hidden
+from hessnet.estimators.problem import on_grid
 from hessnet.estimators.progress import Progress, silent
 from hessnet.estimators.reading import Reading
 from hessnet.estimators.region import Region
@@ -82,7 +83,7 @@ class Fitting(BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         plan = Plan(fitted.encoder_, hidden, size, groups, seed, progress)
         with self._training_on(coded):
-            features = fitted.encoder_.features(coded)
+            features = on_grid(fitted.encoder_.features(coded))
             fitted._fit(features, targets, weights[:, None], plan)
             fitted._describe(features)
         for name in [name for name in vars(self) if name.endswith("_")]:

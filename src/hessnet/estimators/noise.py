@@ -115,7 +115,7 @@ def _fit_noise(
 
     chosen = np.arange(features.shape[1])
     if len(chosen) > _MOST_INPUTS:
-        chosen = screened(features, np.log(squares + 0.1)[:, None], weights[:, None], _MOST_INPUTS)
+        chosen = _telling(features, np.log(squares + 0.1), weights)
     X = _inputs(features[:, chosen], mean)
     units = int(np.clip(len(X) ** 0.3, 2, 24))
     network = Network([X.shape[1], units, 1])
@@ -137,6 +137,15 @@ def t_log_density(squares: np.ndarray, squared_scale: np.ndarray, degrees: objec
 
 def _inputs(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return np.c_[features, mean]
+
+
+def _telling(features: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of many features, those that explain the errors' sizes better than the best would by luck."""
+    chosen = screened(features, sizes[:, None], weights[:, None], _MOST_INPUTS)
+    squashed, sizes = np.tanh(features[:, chosen].T / 2), sizes - sizes.mean()
+    bases = np.linalg.qr(squashed[:, :, None] ** np.arange(3))[0]
+    explained = ((sizes @ bases) ** 2).sum(1)
+    return chosen[explained > (2 * np.log(features.shape[1]) + 4) * sizes.var()]
 
 
 def _fit_shape(

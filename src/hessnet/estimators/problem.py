@@ -9,6 +9,8 @@ import pandas as pd
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 
+_GRID = 2.0**23
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -33,6 +35,11 @@ class Problem:
     def loss(self, network: Network, projection: np.ndarray | None) -> Loss:
         weights = None if (self.weights == 1).all() else self.weights
         return Loss(network, project(self.features, projection), self.targets, weights)
+
+
+def on_grid(standard: np.ndarray) -> np.ndarray:
+    """Training amplifies rounding. On this grid, a change of units leaves the same numbers."""
+    return np.round(standard * _GRID) / _GRID
 
 
 def project(features: np.ndarray, projection: np.ndarray | None) -> np.ndarray:

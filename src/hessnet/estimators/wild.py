@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from hessnet.estimators.encoding import Scale
-from hessnet.estimators.problem import Problem
+from hessnet.estimators.problem import Problem, on_grid
 from hessnet.estimators.selection import Selection
 
 _WILD = 8.0  # robust standard deviations of the held-out errors
@@ -26,7 +26,7 @@ def select_without_wild(
 
     def attempt(weights: np.ndarray) -> tuple[Scale, Selection, np.ndarray]:
         scale = _target_scale(targets, weights)
-        standard = scale.standard(targets).clip(-1e100, 1e100)
+        standard = on_grid(scale.standard(targets).clip(-1e100, 1e100))
         selection = select(Problem(features, standard, weights, "linear"))
         return scale, selection, selection.prediction() - standard
 

@@ -5,7 +5,6 @@ block's rows of a result, or named parts of a sum: a matrix for each layer's num
 error as "E". Which way it runs depends on its arguments alone, so results repeat exactly.
 """
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -16,6 +15,7 @@ import numpy as np
 
 from hessnet.arrays.namespace import Array
 from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Parts, Rows
+from hessnet.arrays.threads import compiler_lock
 
 if TYPE_CHECKING:
     from hessnet.compiler.program import Program
@@ -33,7 +33,6 @@ _MOST_PROGRAMS = 256
 
 _compiling = ContextVar("compiling", default=True)
 _programs: dict[Any, "Program"] = {}
-_compiler_lock = threading.Lock()  # or two threads that need one program would both make it
 
 
 @contextmanager
@@ -125,7 +124,7 @@ class Pass:
         key = self.network.graph, self.function, dtype, widths, *shapes
         if program := _programs.get(key):
             return program
-        with _compiler_lock:
+        with compiler_lock:
             if key not in _programs:
                 if len(_programs) >= _MOST_PROGRAMS:
                     del _programs[next(iter(_programs))]

@@ -21,7 +21,7 @@ def lbfgs(objective: Objective, w: np.ndarray, report: Report, *, memory: int = 
 
 
 def newton_cg(objective: Objective, w: np.ndarray, report: Report) -> None:
-    """Newton steps within a trust region, on exact Hessian products. It leaves saddle points."""
+    """Newton steps within a trust region, on exact Hessian products of either sign."""
 
     @lru_cache(maxsize=1)  # the products at one point share a record
     def hessian_at(point: bytes) -> Callable[[np.ndarray], np.ndarray]:

@@ -11,7 +11,7 @@ from hessnet.derivatives.inverses import DenseInverse, KroneckerInverse
 from hessnet.derivatives.network import Network
 from hessnet.estimators.classifier import Classifier
 from hessnet.estimators.committee import Member
-from hessnet.estimators.encoding import _FARTHEST, CATEGORY, MISSING, NUMBER, WARPED, Encoder
+from hessnet.estimators.encoding import CATEGORY, FARTHEST, MISSING, NUMBER, WARPED, Encoder
 from hessnet.estimators.noise import Noise
 from hessnet.estimators.reading import Column, label_key
 from hessnet.estimators.regressor import Regressor
@@ -39,7 +39,7 @@ def program_of(model: Any, *, error_bars: bool) -> Program:
     if isinstance(model, Classifier):
         y = _probabilities(model.members_, passes)
     else:
-        y = _targets(model, features, passes, (missing > 0, x < 0) if error_bars else None)
+        y = _targets(model, features, passes, (missing > 0, -x > 0) if error_bars else None)
     ranges, spreads = np.stack([encoder.lowest, encoder.highest]), encoder.columns_scale.spread
     return Program(x, named(y, legend.outputs), legend.lines(), ranges, spreads)
 
@@ -67,7 +67,7 @@ def _features(encoder: Encoder, x: Any, missing: Any) -> Any:
         if kind in (NUMBER, WARPED):
             scale = encoder.columns_scale
             made = _standard(values, scale.centre[columns], scale.spread[columns])
-            made = made.clip(-_FARTHEST, _FARTHEST)
+            made = made.clip(-FARTHEST, FARTHEST)
             made = warped(made, *parameters) if kind == WARPED else made
         else:
             made = gone > 0 if kind == MISSING else values == parameters[0]
