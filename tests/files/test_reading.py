@@ -278,3 +278,12 @@ def test_parquet_without_pyarrow_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(TableError, match=r"hessnet\[parquet\]"):
         read(b"PAR1\x15" + bytes(50))
+
+
+def test_spaced_numbers_with_commas_are_never_parted_at_the_commas():
+    text = "".join(f"{n},5 {n + 10},25\n" for n in range(12)).encode()
+    try:
+        assert read_table(text).numbers("1").iloc[1] == 1.5
+    except TableError as error:
+        assert "--delimiter space" in str(error)
+    assert read_table(text, Options(delimiter=" ")).numbers("2").iloc[1] == 11.25

@@ -93,9 +93,10 @@ class Estimator(Fitting):
         options: dict[str, Any] = {"keep": keep, "remove": remove, "method": method}
         check_pruning(tolerance=tolerance, **options)
         coded = self._coded(X)
-        real = self._training_problem(coded, y, sample_weight)
+        counted = checked_sample_weight(sample_weight, len(coded)) > 0
+        real = self._training_problem(coded, y, sample_weight).on_rows(counted)
         made_up = self.encoder_.features(
-            nearby_rows(coded, self.encoder_, np.random.default_rng(0))
+            nearby_rows(coded[counted], self.encoder_, np.random.default_rng(0))
         )
         with self._training_on(made_up):
             lesson = self._lesson(made_up, real, tolerance)
@@ -183,7 +184,7 @@ class Estimator(Fitting):
         model = copy.copy(self)
         model.__dict__.pop("held_out_", None)
         model.members_ = members
-        model._describe(problem.features[problem.weights.any(1) | (len(problem) == self.n_rows_)])
+        model._describe(problem.features)
         return model
 
     def _as_read(self, X: Any, coded: np.ndarray) -> pd.DataFrame:

@@ -31,6 +31,11 @@ def text_grid(source: Source, options: Options, expected: Collection[str]) -> Gr
     with closing(lines()) as first:
         head = _head(first)
     delimiter = options.delimiter or _delimiter(head, expected)
+    if delimiter == "," and not options.delimiter and _commas_may_be_in_numbers(head):
+        raise TableError(
+            f"{source.name} has lines such as {head[-1][:40]!r}, whose cells may be parted by "
+            "spaces or by commas; give --delimiter space or --delimiter ,"
+        )
     padded = delimiter == " " or any(re.search('(^|[,;\t|]) +"', line) for line in head)
     guessed = not options.encoding and not encoding.lower().startswith("utf")
     return Grid(
@@ -90,6 +95,12 @@ def _delimiter(head: list[str], expected: Collection[str]) -> str:
     sample = "\n".join(_bare(line) for line in head if not line.startswith(("# ", "% ", "```")))
     dialect = Detector().detect(sample + "\n", delimiters=list(",;\t| "), method="consistency")
     return (dialect and dialect.delimiter) or _ONE_COLUMN
+
+
+def _commas_may_be_in_numbers(head: list[str]) -> bool:
+    """Every comma has digits on both sides, and parting there leaves cells such as "5 2"."""
+    spaced = sum(bool(re.search(r",\d+ +-?\d[\d.]*(,| |$)", line)) for line in head)
+    return spaced > len(head) / 2 and not any(re.search(r"\D,|,\D", line) for line in head)
 
 
 def _bare(line: str) -> str:
