@@ -158,7 +158,7 @@ def prune(
     out: Annotated[
         Path | None, Option(metavar="MODEL", help="[default: NAME.pruned.hessnet]")
     ] = None,
-    tolerance: Annotated[float, Option(help="The share by which the error may rise.")] = 0.03,
+    tolerance: Annotated[float, Option(help="The share by which the error may rise.")] = 0.02,
     keep: Annotated[
         float | None, Option(metavar="N", help="Keep so many instead, or this fraction.")
     ] = None,

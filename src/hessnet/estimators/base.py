@@ -78,7 +78,7 @@ class Estimator(Fitting):
         y: Any,
         sample_weight: Any = None,
         *,
-        tolerance: float = 0.03,
+        tolerance: float = 0.02,
         keep: int | float | None = None,
         remove: Part = "weights",
         method: Method = "surgeon",

@@ -22,7 +22,7 @@ from hessnet.estimators.selection import HeldOut
 from hessnet.estimators.stacking import stack
 
 MOST_CLASSES = 200
-_LEAST_LOG_LOSS = 0.05  # a tolerance is taken of at least this, since 3% of nothing cannot be met
+_LEAST_LOG_LOSS = 0.05  # a tolerance is taken of at least this, since 2% of nothing cannot be met
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -24,6 +24,7 @@ from hessnet.optimize.minimize import minimize
 MADE_UP_ROWS = 8000
 
 _TEST_ROWS = 3000
+_EXACT_SHARE = 0.25  # are real rows, where a committee is at its most particular
 _NEIGHBOURS = 12
 _REAL_ROWS = 4000  # that the made-up ones start from
 _DISTANCE_AXES = 24
@@ -42,6 +43,7 @@ def nearby_rows(coded: np.ndarray, encoder: Encoder, rng: np.random.Generator) -
     own = rng.integers(len(real), size=MADE_UP_ROWS)
     first, second = real[own], real[near[own, rng.integers(near.shape[1], size=len(own))]]
     steps = rng.uniform(-0.3, 0.7, (len(own), 1)) + rng.uniform(-0.4, 0.4, first.shape)
+    steps *= rng.random((len(own), 1)) > _EXACT_SHARE
     between = (first + steps * np.nan_to_num(second - first)).clip(encoder.lowest, encoder.highest)
     labelled = np.array([bool(labels) for labels in encoder.categories])
     return np.where(labelled, np.where(steps > 0.5, second, first), between)

@@ -23,7 +23,9 @@ from hessnet.network.passes import compiling_once
 _FREE_STEPS, _SHARED_STEPS, _OWN_STEPS = 10, 12, 6
 _STAGE_STEPS = 8
 _MOST_STAGES = 15  # while a trial is still gaining
-_FINISHING = 24, 0.02  # the most steps, and the gain in nats below which they end
+# The most steps on all rows, and the gain in nats below which they end. Leave-one-out and refitting
+# need a true minimum, and need it most where a single row counts for much.
+_FINISHING_FEW, _FINISHING_MANY, _FEW_ROWS = (80, 0.001), (24, 0.02), 4000
 _MOST_BETA = 1e10  # for standardised targets
 _RELIABLE_ROWS = 1500  # from which a fold's error shows changes of a percent
 
@@ -83,7 +85,7 @@ class Trial:
                 training.most_beta = _MOST_BETA
                 for _ in range(4):
                     training.step(update=True)
-            training.settle(*_FINISHING)
+            training.settle(*(_FINISHING_FEW if len(problem) <= _FEW_ROWS else _FINISHING_MANY))
         return training
 
     def _stricter(self, training: Training, stages: tuple[Stage, ...]) -> list[Training]:

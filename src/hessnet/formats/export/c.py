@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hessnet.formats.export.dialect import (
-    FARTHEST,
+    FARTHEST_TEXT,
     Dialect,
     encoded,
     is_short,
@@ -25,7 +25,7 @@ _C = Dialect(
         "{\n    return fmin(fmax(a, low), high);\n}",
         "standard": "static double standard(double x, double centre, double spread)\n{\n"
         "    if (isnan(x)) return 0;\n"
-        f"    return fmin(fmax((x - centre) / spread, -{FARTHEST}), {FARTHEST});\n}}",
+        f"    return fmin(fmax((x - centre) / spread, -{FARTHEST_TEXT}), {FARTHEST_TEXT});\n}}",
         "square": "static double square(double a) { return a * a; }",
         "matmul": """
 static void multiply(int rows, int inner, int columns, const double *a, const double *b, double *c)

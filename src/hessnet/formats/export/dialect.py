@@ -11,7 +11,7 @@ from hessnet.estimators.encoding import FARTHEST
 from hessnet.formats.export.program import Program, Value
 from hessnet.formats.export.scalars import Term, written_out
 
-FARTHEST = f"{FARTHEST:.1f}"
+FARTHEST_TEXT = f"{FARTHEST:.1f}"
 
 _MOST_WRITTEN_OUT = 600  # products; beyond it, tables and loops are shorter
 _COMPARISON, _SUM, _PRODUCT, _ATOM = range(4)

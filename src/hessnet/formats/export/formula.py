@@ -1,6 +1,6 @@
 """The formula, to be read."""
 
-from hessnet.formats.export.dialect import FARTHEST, Dialect, encoded
+from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded
 from hessnet.formats.export.program import Program
 
 MOST_TERMS = 50_000
@@ -11,7 +11,7 @@ _FORMULA = Dialect(
     input=lambda _: "",
     helpers={
         "standard": "# standard(x, centre, spread) is (x - centre) / spread; 0 if x is missing.\n"
-        f"# It is kept between -{FARTHEST} and {FARTHEST}.",
+        f"# It is kept between -{FARTHEST_TEXT} and {FARTHEST_TEXT}.",
         "where": "# where(c, a, b) is a if c holds, and otherwise b.",
         "isnan": "# isnan(x) holds if x is missing. As a number, true is 1 and false is 0.",
         "clip": "# clip(a, low, high) is a, kept between low and high.",

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from hessnet.formats.export.dialect import (
-    FARTHEST,
+    FARTHEST_TEXT,
     Dialect,
     encoded,
     is_short,
@@ -22,7 +22,7 @@ _MATLAB = Dialect(
         "    b = b + zeros(size(c));\n    r(~c) = b(~c);\nend\n",
         "clip": "function r = clip(a, low, high)\n    r = min(max(a, low), high);\nend\n",
         "standard": "function r = standard(x, centre, spread)\n    r = ~isnan(x) * "
-        f"min(max((x - centre) / spread, -{FARTHEST}), {FARTHEST});\nend\n",
+        f"min(max((x - centre) / spread, -{FARTHEST_TEXT}), {FARTHEST_TEXT});\nend\n",
         "square": "function r = square(a)\n    r = a .* a;\nend\n",
     },
     spelling={"power": "power"},

@@ -1,7 +1,7 @@
 """Python that needs only its standard library. A matrix is a list of rows."""
 
 from hessnet.formats.export.dialect import (
-    FARTHEST,
+    FARTHEST_TEXT,
     Dialect,
     encoded,
     is_short,
@@ -21,7 +21,7 @@ _PYTHON = Dialect(
         "where": "\n\ndef where(condition, a, b):\n    return a if condition else b",
         "clip": "\n\ndef clip(a, low, high):\n    return min(max(a, low), high)",
         "standard": "\n\ndef standard(x, centre, spread):\n    return 0.0 if math.isnan(x) else "
-        f"min(max((x - centre) / spread, -{FARTHEST}), {FARTHEST})",
+        f"min(max((x - centre) / spread, -{FARTHEST_TEXT}), {FARTHEST_TEXT})",
         "square": "\n\ndef square(a):\n    return a * a",
     },
     bracketed=True,
