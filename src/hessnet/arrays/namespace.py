@@ -19,6 +19,16 @@ def namespace(array: Array) -> Any:
     return own() if own else array_namespace(array)
 
 
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
+def to_host(array: Array) -> np.ndarray:
+    if type(array) is np.ndarray:
+        return array
+    return array.numpy(force=True) if is_torch_array(array) else np.asarray(array)
+
+
 def as_floats(values: Any, name: str) -> Array:
     """`values` as a float64 or float32 array, copied only if it has to be."""
     if type(values) is np.ndarray and values.dtype in _FLOATS:
@@ -80,9 +90,21 @@ def identity(size: int, like: Array) -> Array:
 
 def cast(array: Array, like: Array) -> Array:
     """`array` in the library, precision and device of `like`."""
-    if array.dtype is like.dtype:
+    if type(like) is np.ndarray:
+        return array if array.dtype is like.dtype else np.asarray(to_host(array), like.dtype)
+    if array.dtype is like.dtype and array.device == like.device:
         return array
+    if type(array) is np.ndarray and is_torch_array(like):
+        array = array.copy()  # PyTorch takes neither a read-only array nor a reversed one
     return namespace(like).asarray(array, dtype=like.dtype, device=like.device)
+
+
+def in_precision(array: Array, name: str) -> Array:
+    """As "float32" or "float64", where it is. None stays None."""
+    if array is None:
+        return None
+    xp = namespace(array)
+    return xp.astype(array, getattr(xp, name), copy=False)
 
 
 def take(array: Array, index: np.ndarray, axis: int) -> Array:

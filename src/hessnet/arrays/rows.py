@@ -7,11 +7,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from hessnet.arrays.devices import is_accelerated
 from hessnet.arrays.namespace import Array, empty
 from hessnet.arrays.threads import CORES, check_cancelled, parallel_map, single_blas
 
 BLOCK_BYTES = 6 << 20
 """What one block may hold: within the cache, yet enough to make Python's share small."""
+
+DEVICE_BLOCK_BYTES = 1 << 30
+"""On a GPU a block must rather be large enough to keep the card busy between launches."""
 
 PRODUCTS_PER_VALUE = 24
 """Multiply-adds in a matrix product that take as long as making one value elementwise."""
@@ -25,7 +29,7 @@ _ROUND = 32  # lanes end on whole vectors of rows
 # it has once seen a larger allocation freed. This one is never touched, so it costs nothing.
 np.empty(30 << 20, np.uint8)
 
-Parts: TypeAlias = Iterable[tuple[Hashable, Array]]
+Terms: TypeAlias = Iterable[tuple[Hashable, Array]]
 """Named parts of a sum, as new arrays that the sum may overwrite. A name may come twice."""
 
 
@@ -54,7 +58,7 @@ class Rows:
         self.count: int = columns[0].shape[0]
         self.widths = tuple([c if c is None else c.shape[1] for c in columns])
 
-    def sum(self, term: Callable[[Block], Parts], cost: Cost) -> dict[Any, Array]:
+    def sum(self, term: Callable[[Block], Terms], cost: Cost) -> dict[Any, Array]:
         """Each named part of `term`, summed over the blocks.
 
         The order of the additions does not depend on how many threads do them.
@@ -66,7 +70,8 @@ class Rows:
                 _add(total, term(self._block(start, stop)))
             return total
 
-        lanes = _lanes(self.count, self.columns[0].itemsize, cost)
+        first = self.columns[0]
+        lanes = _lanes(self.count, first.itemsize, cost, is_accelerated(first))
         if len(lanes) == 1:
             return (
                 lane_sum(lanes[0]) if len(lanes[0]) > 2 else _add({}, term(Block(0, self.columns)))
@@ -86,7 +91,7 @@ class Rows:
         """The rows of `term`, each of the given `shape`, gathered over the blocks."""
         result = empty((self.count, *shape), like)
 
-        def fill(block: Block) -> Parts:
+        def fill(block: Block) -> Terms:
             result[block.start : block.start + len(block.columns[0])] = term(block)
             return ()
 
@@ -103,17 +108,18 @@ class Rows:
 
 
 @lru_cache(maxsize=1024)
-def _lanes(rows: int, itemsize: int, cost: Cost) -> tuple[tuple[int, ...], ...]:
+def _lanes(rows: int, itemsize: int, cost: Cost, accelerated: bool) -> tuple[tuple[int, ...], ...]:
     """For each thread's run of blocks, their edges."""
     row_work = itemsize * (cost.values + cost.products // PRODUCTS_PER_VALUE)
     lane_work = (_WAKING if cost.compiled else 6 * _WAKING) + 3 * itemsize * cost.total
     worth_waking = rows * row_work // lane_work
     room = _TOTALS_BYTES // (cost.total * itemsize)
-    count = max(1, min(CORES, room, worth_waking, rows // cost.least_rows))
+    count = 1 if accelerated else max(1, min(CORES, room, worth_waking, rows // cost.least_rows))
     head_start = _WAKING // row_work // 2  # the calling thread works on while the others wake
     inner = [(head_start + (rows - head_start) * i // count) for i in range(1, count)]
     ends = sorted({0, rows, *(min(rows, round(end / _ROUND) * _ROUND) for end in inner)})
-    block_rows = max(2 * cost.least_rows, BLOCK_BYTES // (cost.values * itemsize))
+    block_bytes = DEVICE_BLOCK_BYTES if accelerated else BLOCK_BYTES
+    block_rows = max(2 * cost.least_rows, block_bytes // (cost.values * itemsize))
     lanes = []
     for start, stop in pairwise(ends):
         blocks = -(-(stop - start) // block_rows)
@@ -121,7 +127,7 @@ def _lanes(rows: int, itemsize: int, cost: Cost) -> tuple[tuple[int, ...], ...]:
     return tuple(lanes) or ((0, 0),)
 
 
-def _add(total: dict[Any, Array], parts: Parts) -> dict[Any, Array]:
+def _add(total: dict[Any, Array], parts: Terms) -> dict[Any, Array]:
     for name, part in parts:
         if name in total:
             total[name] += part

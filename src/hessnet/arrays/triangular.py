@@ -5,8 +5,9 @@ SciPy's LAPACK wrappers keep the lock, which would make the members of a committ
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
+from scipy.linalg.blas import dtrmv
 
-from hessnet.arrays.namespace import Array, empty
+from hessnet.arrays.namespace import Array, empty, identity, namespace
 from hessnet.arrays.threads import parallel_map, single_blas
 
 _SMALL = 48
@@ -30,22 +31,40 @@ def gram(rows: Array) -> Array:
     return result
 
 
-def cholesky(matrix: np.ndarray) -> np.ndarray:
+def plus_diagonal(matrix: Array, diagonal: Array) -> Array:
+    """A new matrix, in float64."""
+    xp = namespace(matrix)
+    result = xp.astype(matrix, xp.float64)
+    each = xp.arange(len(matrix), device=matrix.device)
+    result[each, each] += diagonal
+    return result
+
+
+def cholesky(matrix: Array) -> Array:
     """Lower L with L Lᵀ = `matrix`. Raises LinAlgError unless it is positive definite."""
-    factor = np.linalg.cholesky(matrix.T)  # the same matrix, in the order that LAPACK reads
-    if not np.isfinite(factor.diagonal()).all():
-        raise np.linalg.LinAlgError("the matrix is not finite")
+    xp = namespace(matrix)
+    if xp is np:  # the same matrix, in the order that LAPACK reads
+        factor, failed = np.linalg.cholesky(matrix.T), False
+    else:
+        factor, failed = xp.linalg.cholesky_ex(matrix)
+    if failed or not xp.isfinite(factor.diagonal()).all():
+        raise np.linalg.LinAlgError("the matrix is not finite and positive definite")
     return factor
 
 
-def cholesky_solve(factor: np.ndarray, b: np.ndarray) -> np.ndarray:
+def cholesky_solve(factor: Array, b: Array) -> Array:
+    if type(factor) is not np.ndarray:
+        return b[:, None].cholesky_solve(factor)[:, 0]
     (solve,) = get_lapack_funcs(("trtrs",), (factor,))
     upper = factor.T  # in Fortran's order, so nothing is copied
     return solve(upper, solve(upper, b, trans=1)[0])[0]
 
 
-def invert_lower(factor: np.ndarray) -> np.ndarray:
+def invert_lower(factor: Array) -> Array:
     """L⁻¹ by halves, which is nearly all matrix products and twice as fast as LAPACK's routine."""
+    if type(factor) is not np.ndarray:
+        unit = identity(len(factor), factor)
+        return namespace(factor).linalg.solve_triangular(factor, unit, upper=False)
     inverse = np.zeros(factor.shape, factor.dtype)
     _invert_into(inverse, factor)
     return inverse
@@ -61,8 +80,12 @@ def _invert_into(inverse: np.ndarray, factor: np.ndarray) -> None:
     inverse[bottom, top] = -inverse[bottom, bottom] @ (factor[bottom, top] @ inverse[top, top])
 
 
-def lower_times(lower: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def lower_times(lower: Array, columns: Array) -> Array:
     """`lower @ columns` in panels, which skips most of the zeros."""
+    if type(lower) is not np.ndarray:
+        return lower @ columns
+    if columns.size == len(lower) and lower.dtype == columns.dtype == np.float64:
+        return dtrmv(lower.T, columns.ravel(), trans=1).reshape(columns.shape)
     result = np.empty(columns.shape, np.result_type(lower, columns))
     for start in range(0, len(lower), _PANEL):
         rows, used = slice(start, start + _PANEL), slice(start + _PANEL)

@@ -1,32 +1,41 @@
 """Training in which the evidence sets the priors and the noise levels (5.178 to 5.180)."""
 
+import time
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hessnet.arrays.namespace import to_host
+from hessnet.arrays.rows import Cost, Terms
 from hessnet.arrays.threads import check_cancelled, limited_threads
 from hessnet.bayes.posterior import (
     Posterior,
     checked_noise_precision,
     determined,
     laplace,
-    row_counts,
     with_noise_precision,
 )
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.forms import DenseForm, Form, Kind, cheapest_form, form_of
 from hessnet.derivatives.inverses import Inverse
 from hessnet.derivatives.loss import Loss
+from hessnet.derivatives.record import CurvatureRecord
 from hessnet.network.passes import compiling_for, compiling_once
+from hessnet.optimize.deadline import has_time_for
 from hessnet.optimize.levenberg_marquardt import Marquardt, first_damping
 from hessnet.optimize.objective import Objective
 
 _HYPERPRIOR = 0.02  # worth this many weights; it keeps the precision of an unused group finite
 _SHARE_ROWS = 256  # rows from which γ is shared out among several outputs
 _ROWS_PER_WEIGHT, _LEAST_SAMPLE = 8, 8000  # for a step's curvature; its gradient has all the rows
+_LEAST_SHARE, _MOST_SAMPLE = 0.01, 100_000  # a smaller share would cost less than the gradient
 _FLOAT32_REACH = 1e6  # Σ Gᵢᵢ/αᵢ over √W, up to which float32's rounding stays below the prior
+_CHANGING = (
+    *("w", "beta", "damping", "typical_squares", "caution", "most_beta", "gamma", "steps"),
+    *("step_seconds", "_diagonal", "_float32_works"),
+)
 
 
 @dataclass
@@ -51,8 +60,11 @@ class Training:
     fixed_noise: bool = False
     gamma: float = 0.0
     steps: int = 0
+    step_seconds: float = 0.0
+    """What the last step took. No step is begun that would pass a deadline."""
     _diagonal: Any = field(default=np.inf, repr=False)
     _float32_works: bool = True
+    _value: float = np.nan
 
     @classmethod
     def resumed(cls, posterior: Posterior, loss: Loss) -> "Training":
@@ -65,28 +77,47 @@ class Training:
         """A copy that goes on with other rows or targets."""
         return replace(self, loss=loss)
 
+    def state(self) -> dict[str, Any]:
+        """All that changes in training, as numbers and arrays."""
+        own = {name: getattr(self, name) for name in _CHANGING}
+        return own | {"groups": self.prior.groups, "precisions": self.prior.precisions}
+
+    def with_state(self, state: dict[str, Any]) -> "Training":
+        prior = Prior(state["groups"], state["precisions"])
+        return replace(self, prior=prior, **{name: state[name] for name in _CHANGING})
+
     def step(self, *, update: bool) -> bool:
-        """One step, after new α and β if `update`. False if no step lowers the objective."""
+        """One step, after new α and β if `update`. False if none is found, or time is up."""
         check_cancelled()
-        self.steps += 1
+        if not has_time_for(self.step_seconds):
+            return False
+        self.steps, started = self.steps + 1, time.perf_counter()
         with np.errstate(all="ignore"):  # a trial that overflows is a rejected step
-            form = self._form()
+            sample = self._sample()
+            form = self._form(sample)
             if update:
                 self._update(form)
             stepper = Marquardt(self.damping)
-            moved = stepper.step(self.objective(), self.w, form)
+            moved = stepper.step(self.objective(), self.w, form, self._relative(sample))
         self.damping = stepper.damping
+        self.step_seconds = time.perf_counter() - started
         if moved:
-            self.w = moved[0]
+            self.w, self._value = moved
         return bool(moved)
 
-    def settle(self, most_steps: int, least_gain: float) -> None:
-        """Go down to a minimum, until two steps in a row gain less than so many nats each."""
-        values = [self.objective().value(self.w)]
-        while len(values) <= most_steps and self.step(update=False):
-            values.append(self.objective().value(self.w))
+    def settle(self, most_steps: int, least_gain: float, *, update: bool = False) -> bool:
+        """Go down until two steps in a row gain less than so many nats each. True if it got there.
+
+        With `update`, α and β are set anew before the first step.
+        """
+        values = [self.objective().value(self.w)] if most_steps > 2 and not update else []
+        for number in range(most_steps):
+            if not self.step(update=update and number == 0):
+                return True
+            values.append(self._value)
             if len(values) > 2 and (values[-3] - values[-1]) * self._level < 2 * least_gain:
-                break
+                return True
+        return False
 
     def objective(self) -> Objective:
         return Objective(self._relative(self.loss), self.prior.per_weight / self._level)
@@ -95,7 +126,7 @@ class Training:
         """With a fresh covariance. Should rounding defeat its factorisation, α is raised."""
         for _ in range(8):
             try:
-                with compiling_once(len(self.loss.X) * 20):  # a dense matrix is worth many passes
+                with compiling_once(self.loss.n_rows * 20):  # a dense matrix is worth many passes
                     return laplace(
                         self.loss, self.w, self.prior, noise_precision=self.beta, form=self.kind
                     )
@@ -110,23 +141,21 @@ class Training:
     def _relative(self, loss: Loss) -> Loss:
         return with_noise_precision(loss, self.beta / self._level)
 
-    def _form(self) -> Form:
-        """From a sample of many rows, and in float32 where that resolves the prior."""
-        loss, w = self.loss, self.w
-        rows, enough = len(loss.X), max(_LEAST_SAMPLE, _ROWS_PER_WEIGHT * len(w))
-        if self.kind == "dense" and rows > 1.5 * enough:
-            loss = loss.on_rows(
-                np.sort(np.random.default_rng(self.steps).choice(rows, enough, replace=False))
-            )
-            weights = np.ones((enough, 1)) if loss.sample_weight is None else loss.sample_weight
-            loss = loss.reweighted(weights * (rows / enough))
-        loss = self._relative(loss)
+    def _sample(self) -> Loss:
+        """The rows for a step's curvature."""
+        share = min(int(_LEAST_SHARE * self.loss.n_rows), _MOST_SAMPLE)
+        enough = max(_LEAST_SAMPLE, _ROWS_PER_WEIGHT * len(self.w), share)
+        return self.loss.sampled(enough, self.steps) if self.kind == "dense" else self.loss
+
+    def _form(self, sample: Loss) -> Form:
+        """In float32 where that resolves the prior."""
+        loss, w = self._relative(sample), self.w
         stiffness = np.sum(self._diagonal * self._level / self.prior.per_weight)
         if self._float32_works and stiffness < _FLOAT32_REACH * len(w) ** 0.5:
             loss, w = loss.in_float32(), w.astype(np.float32)
         form = form_of(loss.gauss_newton(w), self.kind)
         if isinstance(form, DenseForm):
-            self._diagonal = form.matrix.diagonal().copy()
+            self._diagonal = to_host(form.matrix.diagonal()).copy()
         return form
 
     def _update(self, form: Form) -> None:
@@ -147,21 +176,23 @@ class Training:
             np.clip(wanted, prior.precisions / 10, prior.precisions * 10)
         )
         if self.loss.network.output == "linear" and not self.fixed_noise:
-            counts = row_counts(self.loss)
+            counts = self.loss.counts()
             left = np.maximum(counts - self.gamma * self._shares(covariance), counts / 20)
             wanted = np.minimum(left / (2 * self.loss.by_output(self.w)), self.most_beta)
             self.beta = np.clip(wanted, self.beta / 10, self.beta * 4)
 
     def _shares(self, covariance: Inverse) -> Any:
         """Each output's part of γ: βₖ tr(A⁻¹Gₖ), from a sample of the rows."""
-        if len(self.beta) == 1:
-            return 1.0
-        sample = self._relative(
-            self.loss.on_rows(slice(None, None, 1 + len(self.loss.X) // _SHARE_ROWS))
-        )
-        curvature, shares = sample.gauss_newton(self.w), np.full(len(self.beta), 1e-300)
-        for block in sample.rows.in_order(64):
-            shares += (covariance.whiten(curvature.record(block).root_backward()) ** 2).sum((1, 2))
+        outputs, W = len(self.beta), len(self.w)
+        if outputs == 1 or self.loss.n_rows > 30 * W:  # there γ hardly counts
+            return 1 / outputs
+        sample = self._relative(self.loss.sampled(_SHARE_ROWS, 0))
+
+        def terms(record: CurvatureRecord) -> Terms:
+            return [("γ", covariance.variance(record.root_backward()).sum(1))]
+
+        cost = Cost(2 * outputs * W, outputs * W * W // 2, least_rows=32)
+        shares = to_host(sample.gauss_newton(self.w).sum_records(terms, cost)["γ"]) + 1e-300
         return shares / shares.sum()
 
 
@@ -180,16 +211,12 @@ def maximize_evidence(
     over the targets' variance. The weights should be of about unit size at the solution.
     """
     prior.require_proper("evidence")
-    network, w = loss.network, np.array(loss.network.checked_weights(w), dtype=float)
-    counts = np.ones(1) if loss.sample_weight is None else loss.sample_weight + 1e-300
-    average = partial(np.average, axis=0, weights=np.broadcast_to(counts, loss.targets.shape))
-    mean = average(loss.targets)
-    variance = average((loss.targets - mean) ** 2) + 1e-12 * mean**2
-    variance = np.where(variance > 1e-200, variance, 1.0)
+    network, w = loss.network, np.array(to_host(loss.network.checked_weights(w)), dtype=float)
+    variance = _target_variance(loss) if network.output == "linear" else np.ones(1)
     if noise_precision is None:
         noise_precision = 10 / variance if network.output == "linear" else 1.0
     beta = checked_noise_precision(network, noise_precision)
-    with limited_threads(), compiling_for(len(loss.X)):
+    with limited_threads(), compiling_for(loss.n_rows):
         damping = first_damping(Objective(loss), w)
         training = Training(loss, w, prior, beta, form or cheapest_form(loss), damping)
         training.most_beta, training.typical_squares = 1e12 / variance, 0.01
@@ -202,3 +229,15 @@ def maximize_evidence(
                 break
         training.settle(40, 1e-9)  # the Laplace approximation is taken at a minimum
         return training.posterior()
+
+
+def _target_variance(loss: Loss) -> np.ndarray:
+    counts = loss.counts() + 1e-300
+    mean = loss.total(partial(_moment, 0.0, 1)) / counts
+    variance = loss.total(partial(_moment, mean, 2)) / counts + 1e-12 * mean**2
+    return np.where(variance > 1e-200, variance, 1.0)
+
+
+def _moment(centre: Any, power: int, loss: Loss) -> np.ndarray:
+    weights = 1.0 if loss.sample_weight is None else to_host(loss.sample_weight)
+    return (weights * (to_host(loss.targets).astype(float) - centre) ** power).sum(0)

@@ -1,12 +1,13 @@
 """The Laplace approximation (5.167), with the network linearised for predictions (5.171)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.namespace import one_each
+from hessnet.arrays.devices import beside
+from hessnet.arrays.namespace import Array, namespace, one_each, to_host
 from hessnet.arrays.rows import Block, Cost, Rows
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.backward import Backward
@@ -49,41 +50,37 @@ class Posterior:
 
         For a linear output, add 1 / `noise_precision` to get the variance of a new target.
         """
-        K = self.network.sizes[-1]
+        mean, variance = self._moments(X, lambda a: a)
+        return mean.T, variance.T
 
-        def moments(forward: Forward) -> np.ndarray:
-            whitened = self.whitened(forward)
-            return np.stack([forward.a[-1].T, np.einsum("kwn,kwn->nk", whitened, whitened)], 1)
-
-        both = self.by_row(X, moments, (2, K))
-        return both[:, 0], both[:, 1]
+    def moments(self, X: Any) -> np.ndarray:
+        """The mean and the variance of the `centred` outputs' a, shaped (2, K, N)."""
+        return self._moments(X, self.centred)
 
     def moderation(self, X: Any) -> np.ndarray:
         """κ (5.189), by which uncertain logits shrink: (N, K), or (N, 1) for a softmax."""
-        shape = (self.network.sizes[-1] if self.network.output == "sigmoid" else 1,)
-        return self.by_row(X, lambda forward: self._moderation(forward).T, shape)
+        return self.moderation_by(self.moments(X)[1]).T
 
     def moderated_logits(self, X: Any) -> np.ndarray:
         """κ a (5.190), shaped (N, K)."""
-
-        def moderated(forward: Forward) -> np.ndarray:
-            return (self._moderation(forward) * self.centred(forward.a[-1])).T
-
-        return self.by_row(X, moderated, self.network.sizes[-1:])
+        mean, variance = self.moments(X)
+        return (self.moderation_by(variance) * mean).T
 
     def moderated_jacobian(self, X: Any) -> np.ndarray:
         """The derivatives of `moderated_logits` by the inputs, through κ too: (N, K, D)."""
         network, inputs = self.network, self.network.layout.layers[0]
 
-        def jacobian(forward: Forward) -> np.ndarray:
+        def jacobian(forward: Forward) -> Array:
             backward = Backward(forward, self.centred(output_basis(forward)))
             directions = network.layout.matrices(self.covariance.times(backward.by_weights().mT))
-            variance_slopes = self._pooled(2 * mixed_derivative(backward, directions))
-            kappa, a = self._moderation(forward)[:, None], self.centred(forward.a[-1])[:, None]
+            variance_slopes = 2 * mixed_derivative(backward, directions)
+            variance_slopes = self._pooled(variance_slopes.swapaxes(0, 1)).swapaxes(0, 1)
+            kappa = self.moderation_by(self.covariance.variance(backward))[:, None]
+            a = self.centred(forward.a[-1])[:, None]
             slopes = kappa * backward.pull(inputs) - np.pi / 16 * kappa**3 * a * variance_slopes
-            return slopes.transpose(2, 0, 1)
+            return namespace(slopes).permute_dims(slopes, (2, 0, 1))
 
-        return self.by_row(X, jacobian, (network.sizes[-1], network.sizes[0]))
+        return self.by_row(X, jacobian, (network.sizes[-1], network.sizes[0]), self.row_cost)
 
     def probabilities(self, X: Any) -> np.ndarray:
         """Moderated class probabilities, shaped (N, K)."""
@@ -94,45 +91,60 @@ class Posterior:
         noise = np.random.default_rng(seed).standard_normal((count, self.network.layout.full_size))
         return self.w + self.covariance.colour(noise)
 
+    def on_host(self) -> "Posterior":
+        """With the covariance in NumPy, wherever it was made."""
+        return replace(self, covariance=self.covariance.on_host())
+
     def whitened(self, forward: Forward) -> np.ndarray:
         """Vectors (K, ..., rows) whose inner products are the covariances of the outputs' a."""
         return self.covariance.whiten(Backward(forward, output_basis(forward)))
 
     def moderation_by(self, variances: np.ndarray) -> np.ndarray:
-        """κ for the `variances` of the centred logits, which are (K, rows)."""
+        """κ for the `variances` of the centred logits, which are (..., K, rows)."""
+        if self.network.output == "linear":
+            raise ValueError("a linear output has no class probabilities; use predict")
         return (1 + np.pi / 8 * self._pooled(variances)) ** -0.5
 
     def centred(self, a: np.ndarray) -> np.ndarray:
         """Only the differences between a softmax's logits matter. They lie along axis −2."""
-        return a - a.mean(-2, keepdims=True) if self.network.output == "softmax" else a
+        return a - a.mean(-2)[..., None, :] if self.network.output == "softmax" else a
 
     @property
     def row_cost(self) -> Cost:
         size = self.network.sizes[-1] * len(self.w)
         return Cost(2 * size, size * min(len(self.w), 1000) // 2, least_rows=max(8, 40_000 // size))
 
-    def by_row(
-        self, X: Any, term: Callable[[Forward], np.ndarray], shape: tuple[int, ...]
-    ) -> np.ndarray:
-        layout, X = self.network.layout, self.network.checked_inputs(X)
-        matrices = layout.matrices(self.w)
+    @property
+    def _variance_cost(self) -> Cost:
+        if self.covariance.kind != "kronecker":
+            return self.row_cost
+        return self.network.cost(sweeps=2 + 2 * self.network.sizes[-1])._replace(least_rows=16)
 
-        def of_block(block: Block) -> np.ndarray:
+    def by_row(
+        self, X: Any, term: Callable[[Forward], Array], shape: tuple[int, ...], cost: Cost
+    ) -> np.ndarray:
+        layout, w = self.network.layout, beside(self.w, self.covariance.like)
+        X, matrices = beside(self.network.checked_inputs(X), w), layout.matrices(w)
+
+        def of_block(block: Block) -> Array:
             return term(Forward(layout, matrices, block.columns[0]))
 
-        return Rows(X).map(of_block, self.row_cost, shape, self.w)
+        return to_host(Rows(X).map(of_block, cost, shape, w))
 
-    def _moderation(self, forward: Forward) -> np.ndarray:
-        if self.network.output == "linear":
-            raise ValueError("a linear output has no class probabilities; use predict")
-        whitened = self.covariance.whiten(Backward(forward, self.centred(output_basis(forward))))
-        return self.moderation_by(np.einsum("kwn,kwn->kn", whitened, whitened))
+    def _moments(self, X: Any, centred: Callable[[Array], Array]) -> np.ndarray:
+        def both(forward: Forward) -> Array:
+            variance = self.covariance.variance(Backward(forward, centred(output_basis(forward))))
+            return namespace(variance).stack([centred(forward.a[-1]).T, variance.T], axis=1)
+
+        return self.by_row(X, both, (2, self.network.sizes[-1]), self._variance_cost).transpose(
+            1, 2, 0
+        )
 
     def _pooled(self, variances: np.ndarray) -> np.ndarray:
         """For a softmax, the mean variance of the difference between two classes."""
         if self.network.output != "softmax":
             return variances
-        return 2 * variances.sum(0, keepdims=True) / (len(variances) - 1)
+        return 2 * variances.sum(-2)[..., None, :] / (variances.shape[-2] - 1)
 
     def __repr__(self) -> str:
         return (
@@ -149,7 +161,7 @@ def laplace(
     the covariance is by default exact where that is affordable, and Kronecker-factored beyond.
     """
     network = loss.network
-    w = np.array(network.checked_weights(w), dtype=float)
+    w = np.array(to_host(network.checked_weights(w)), dtype=float)
     prior.penalty(w)  # refuses a prior that is another network's
     beta = checked_noise_precision(network, noise_precision)
     weighted = with_noise_precision(loss, beta)
@@ -159,7 +171,7 @@ def laplace(
     covariance = form_of(weighted.gauss_newton(w), kind).inverse(prior.per_weight)
     log_likelihood = -weighted.value(w)
     if network.output == "linear":
-        log_likelihood += float(row_counts(loss) @ np.log(beta / (2 * np.pi))) / 2
+        log_likelihood += float(loss.counts() @ np.log(beta / (2 * np.pi))) / 2
     return Posterior(network, w, prior, beta, covariance, log_likelihood)
 
 
@@ -168,17 +180,8 @@ def determined(covariance: Inverse, precisions: np.ndarray) -> np.ndarray:
     return np.clip(1 - precisions * covariance.diagonal(), 0, 1)
 
 
-def row_counts(loss: Loss) -> np.ndarray:
-    """For each output, how many rows the weights stand for."""
-    counts = len(loss.X) if loss.sample_weight is None else loss.sample_weight.sum(0)
-    return np.broadcast_to(counts, loss.network.sizes[-1]).astype(float)
-
-
 def with_noise_precision(loss: Loss, beta: np.ndarray) -> Loss:
-    if (beta == 1).all():
-        return loss
-    weights = np.ones((len(loss.X), 1)) if loss.sample_weight is None else loss.sample_weight
-    return loss.reweighted(weights * (beta[0] if (beta == beta[0]).all() else beta))
+    return loss if (beta == 1).all() else loss.scaled(beta[:1] if (beta == beta[0]).all() else beta)
 
 
 def checked_noise_precision(network: Network, noise_precision: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from hessnet.arrays.namespace import to_host
 from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part, parts_of, removals, without
 from hessnet.derivatives.loss import Loss
@@ -63,7 +64,7 @@ def prune(
     check_pruning(keep, tolerance, remove, method)
     if keep is None and accept is None and tolerance is None:
         tolerance = 0.05
-    w = np.array(network.checked_weights(w), dtype=float)
+    w = np.array(to_host(network.checked_weights(w)), dtype=float)
     least = round((keep or 0) * len(parts_of(network, remove))) if (keep or 0) < 1 else keep
     least = max(1, int(least or 1))
     precisions = network.layout.unmasked(checked_precisions(prior, len(w)))
@@ -87,10 +88,10 @@ def prune(
         return found if found.error <= most_error and (not accept or accept(smaller, w)) else None
 
     most = len(w)
-    with limited_threads(), compiling_for(len(loss.X)):
+    with limited_threads(), compiling_for(loss.n_rows):
         while (left := len(parts_of(path[-1].network, remove))) > least:
             stage, smaller = path[-1], None
-            curvature = loss.for_network(stage.network).gauss_newton(stage.w).dense()
+            curvature = to_host(loss.for_network(stage.network).gauss_newton(stage.w).dense())
             ridge = _RIDGE * curvature.diagonal().mean() + 1e-300
             curvature += np.diag(precisions[stage.network.layout.kept] + ridge)
             most = max(1, min(2 * most, int(_SHARE * left), left - least))

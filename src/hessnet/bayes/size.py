@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet.arrays.threads import limited_threads, parallel_map
+from hessnet.arrays.jobs import run_jobs
+from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.evidence import maximize_evidence
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.loss import Loss
@@ -55,7 +56,10 @@ def choose_size(
         raise ValueError("choose_size needs at least one network and one start")
 
     def run(task: tuple[Network, int]) -> Run:
-        network, start = task
+        with limited_threads(), compiling_for(len(X) * starts):
+            return train(*task)
+
+    def train(network: Network, start: int) -> Run:
         loss, w = Loss(network, X, targets), network.init(np.random.default_rng([seed, start]))
         if validation is None:
             first = prior(network) if prior else Prior.by_layer(network, biases=1.0)
@@ -69,7 +73,6 @@ def choose_size(
         w = minimize(loss, w, prior=prior(network) if prior else 0.0, **options).w
         return Run(network, start, w, loss.value(w), held_out.value(w))
 
-    with limited_threads(), compiling_for(len(X) * starts):
-        runs = parallel_map(run, [(n, start) for n in networks for start in range(starts)])
+    runs = run_jobs(run, [(n, start) for n in networks for start in range(starts)])
     scores = [-r.log_evidence if r.log_evidence is not None else r.validation_error for r in runs]
     return SizeSearch(runs, runs[np.nanargmin(np.array(scores, dtype=float))])

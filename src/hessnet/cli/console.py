@@ -10,7 +10,7 @@ from typing import BinaryIO
 from rich import progress as bars
 from rich.console import Console
 
-from hessnet.estimators.progress import Progress
+from hessnet.estimators.effort import Progress
 from hessnet.formats.atomic import replacing, try_writing
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from hessnet.cli.console import check_model_output, progress_bar, show, tell
 from hessnet.cli.summary import revision_as_text
 from hessnet.estimators.base import Estimator
-from hessnet.estimators.progress import Progress
+from hessnet.estimators.effort import Progress
 from hessnet.formats.model_file import load
 from hessnet.formats.tables import Options, Table, read_table
 from hessnet.formats.tables.examples import Examples

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.namespace import as_floats, require_shape
+from hessnet.arrays.namespace import as_floats, require_shape, to_host
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.slopes import Slopes, numerical_slopes
 from hessnet.network.activations import Custom
@@ -106,7 +106,7 @@ def check_derivatives(
             tolerance,
         ),
     ]
-    X = np.asarray(loss.X[np.sort(rng.permutation(len(loss.X))[:_SAMPLE_ROWS])], dtype=float)
+    X = to_host(loss.X[np.sort(rng.permutation(len(loss.X))[:_SAMPLE_ROWS])]).astype(float)
     checks += [_check_jacobian(loss, w, X, tolerance), *_check_activations(loss, w, X, tolerance)]
     return DerivativeReport(tuple(checks))
 

@@ -8,9 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
+from hessnet.arrays.devices import beside
 from hessnet.arrays.memory import fits_in_memory, require_memory
-from hessnet.arrays.namespace import Array, as_floats, cast, identity, require_shape, take
-from hessnet.arrays.rows import Cost, Parts, Rows
+from hessnet.arrays.namespace import Array, as_floats, cast, identity, require_shape, to_host
+from hessnet.arrays.rows import Cost, Rows, Terms
 from hessnet.derivatives import dense, solvers, spectrum
 from hessnet.derivatives.dense import Plan
 from hessnet.derivatives.diagonal import diagonal_terms
@@ -30,17 +31,23 @@ class Curvature(LinearOperator):
     """A symmetric W × W matrix of second derivatives, summed over rows and computed on demand.
 
     Made by `Loss.hessian` and `Loss.gauss_newton`. It keeps its own copy of the weights, but
-    not of the data, which must not change while it is in use.
+    not of the data, which must not change while it is in use. A matrix stays on the data's
+    device; a vector comes back where the one that was given is.
     """
 
     def __init__(self, network: Architecture, rows: Rows, w: Any, *, exact: bool) -> None:
-        self.network, self.rows, self.exact = network, rows, exact
-        self._weights = 1 * network.pass_weights(w, rows.columns[0])
-        self.shape = (network.n_weights, network.n_weights)
-        self.dtype = _DTYPES[self._weights.itemsize]
+        self._describe(network, w, rows.columns[0], rows.count, exact)
+        self.rows = rows
         self._times = Products(network, rows, self._weights, exact=exact)
         self.record = self._times.record
-        self._direct: tuple[float, Callable[[np.ndarray], np.ndarray]] | None = None
+
+    def _describe(self, network: Architecture, w: Any, X: Array, rows: int, exact: bool) -> None:
+        self.network, self.n_rows, self.exact = network, rows, exact
+        self._w = 1 * network.checked_weights(w)
+        self._weights = network.pass_weights(self._w, X)
+        self.shape = (network.n_weights, network.n_weights)
+        self.dtype = _DTYPES[self._weights.itemsize]
+        self._direct: tuple[float, Callable[[Array], Array]] | None = None
 
     def dense(self) -> Array:
         """The whole matrix. One that cannot fit in memory raises MemoryError at once."""
@@ -72,7 +79,7 @@ class Curvature(LinearOperator):
         cost = self.network.cost(sweeps=2 + self.network.sizes[-1])
         if self.exact and len(self.network.sizes) > 4:
             cost = self.network.cost(sweeps=2 + max(self.network.sizes[1:]))._replace(least_rows=48)
-        return self.network.layout.vector(self.sum_records(diagonal_terms, cost))
+        return beside(self.network.layout.vector(self.sum_records(diagonal_terms, cost)), self._w)
 
     def trace(self) -> float:
         return float(self.diagonal().sum())
@@ -83,18 +90,19 @@ class Curvature(LinearOperator):
         Direct up to 8,000 weights and by MINRES beyond; both allow an indefinite matrix.
         A singular one raises `numpy.linalg.LinAlgError`.
         """
-        b = np.asarray(self._checked_vectors(b, "b"), dtype=self.dtype)
+        given = self._checked_vectors(b, "b")
+        b = np.asarray(to_host(given), dtype=self.dtype)
         if not (np.isfinite(b).all() and np.isfinite(damping)):
             raise ValueError("b and damping must be finite")
         if self.shape[0] > DIRECT_WEIGHTS or not self._dense_fits():
             try:
-                return solvers.solve_iteratively(self, b, damping)
+                return beside(solvers.solve_iteratively(self, b, damping), given)
             except np.linalg.LinAlgError:
                 if not self._dense_fits():
                     raise
         if self._direct is None or self._direct[0] != damping:
-            self._direct = damping, solvers.factorised(np.asarray(self), damping)
-        return self._direct[1](b)
+            self._direct = damping, solvers.factorised(self.dense(), damping)
+        return beside(self._direct[1](b), given)
 
     def eigenvalues(self, k: int, which: Literal["largest", "smallest"] = "largest") -> np.ndarray:
         """The k eigenvalues at one end of the spectrum, by signed value, the asked end first."""
@@ -112,8 +120,8 @@ class Curvature(LinearOperator):
         # Lanczos pays for a few at the top. At the bottom, eigenvalues crowd around zero.
         most_dense = DIRECT_WEIGHTS if which == "smallest" else max(_DENSE_SPECTRUM, 40 * k)
         if 2 * k >= W or (most_dense >= W and self._dense_fits()):
-            return spectrum.dense_eigenpairs(np.asarray(self), k, which)
-        precise = Curvature(self.network, self.rows, np.asarray(self._w, float), exact=self.exact)
+            return spectrum.dense_eigenpairs(self.dense(), k, which)
+        precise = self._at(np.asarray(to_host(self._w), float))
         values, vectors = spectrum.lanczos_eigenpairs(precise, k, which)
         return values.astype(self.dtype), vectors.astype(self.dtype)
 
@@ -123,7 +131,7 @@ class Curvature(LinearOperator):
         """An estimate of how all W eigenvalues are spread, from `steps` × `probes` products."""
         return spectrum.spectral_density(self, steps, probes, np.random.default_rng(seed))
 
-    def sum_records(self, term: Callable[[CurvatureRecord], Parts], cost: Cost) -> dict[Any, Array]:
+    def sum_records(self, term: Callable[[CurvatureRecord], Terms], cost: Cost) -> dict[Any, Array]:
         """The parts of `term`, summed over the record of each block of rows."""
         return self.rows.sum(lambda block: term(self.record(block)), cost)
 
@@ -133,22 +141,22 @@ class Curvature(LinearOperator):
         return self._matmat(self._checked_vectors(other, "the vector"))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self.dense(), dtype=dtype)
+        return np.asarray(to_host(self.dense()), dtype=dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without what has been compiled, kept or factorised."""
         return partial(Curvature, exact=self.exact), (self.network, self.rows, self._w)
 
-    @property
-    def _w(self) -> Array:
-        return take(self._weights, self.network.layout.kept, 0)
+    def _at(self, w: Array) -> "Curvature":
+        return Curvature(self.network, self.rows, w, exact=self.exact)
 
     def __repr__(self) -> str:
         kind = "Hessian" if self.exact else "Gauss-Newton matrix"
-        return f"<{self.shape[0]} × {self.shape[0]} {kind} over {self.rows.count} rows>"
+        return f"<{self.shape[0]} × {self.shape[0]} {kind} over {self.n_rows} rows>"
 
     def _matmat(self, vectors: Any) -> Array:
-        return self._times(cast(as_floats(vectors, "the vectors"), self._weights))
+        vectors = as_floats(vectors, "the vectors")
+        return beside(self._times(cast(vectors, self._weights)), vectors)
 
     def _matvec(self, vector: Any) -> Array:
         return self @ np.asarray(vector).reshape(-1)
@@ -174,9 +182,9 @@ class Curvature(LinearOperator):
 
     def _dense_fits(self) -> bool:
         W = self.shape[0]
-        return fits_in_memory(3 * W * W * self.dtype.itemsize)
+        return fits_in_memory(3 * W * W * self.dtype.itemsize, self._weights)
 
     def _require_memory(self, height: int, width: int, working: int) -> None:
         size = height * width * self.dtype.itemsize
         what = f"Building a dense {height:,} × {width:,} matrix of {size / 1e9:,.1f} GB"
-        require_memory(size + working * self.dtype.itemsize, what, _MATRIX_FREE)
+        require_memory(size + working * self.dtype.itemsize, what, _MATRIX_FREE, self._weights)

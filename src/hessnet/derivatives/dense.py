@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from hessnet.arrays.devices import beside, is_accelerated
 from hessnet.arrays.namespace import Array, empty, take
-from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Cost, Parts, Rows
+from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Cost, Rows, Terms
 from hessnet.arrays.threads import parallel_map
 from hessnet.arrays.triangular import gram
 from hessnet.derivatives.layer_pairs import Pair, joined, pair_terms, plan_pair
@@ -18,10 +19,10 @@ from hessnet.derivatives.tiles import symmetric_numbers, unit_tiles
 from hessnet.network.architecture import Architecture
 from hessnet.network.passes import Pass
 
-SumRecords: TypeAlias = Callable[[Callable[[CurvatureRecord], Parts], Cost], dict[Any, Array]]
+SumRecords: TypeAlias = Callable[[Callable[[CurvatureRecord], Terms], Cost], dict[Any, Array]]
 
 _PLACING = 12  # multiply-adds that take as long as moving one entry of the matrix
-_STRIP = 150_000  # entries that are placed at a time
+_STRIP, _DEVICE_STRIP = 150_000, 50_000_000  # entries that are placed at a time
 
 
 def cost_of_outer_products(network: Architecture, rows: int) -> int:
@@ -33,7 +34,7 @@ def by_outer_products(network: Architecture, sum_records: SumRecords) -> Array:
     """Gauss-Newton as Σ bbᵀ (5.84): a symmetric rank-k update for each block's Jacobian."""
     W, outputs = network.n_weights, network.sizes[-1]
 
-    def terms(record: CurvatureRecord) -> Parts:
+    def terms(record: CurvatureRecord) -> Terms:
         return (("G", gram(rows)) for rows in record.root_backward().by_weights())
 
     # Each block adds a whole matrix to the sum, which takes as long as some 50 rows do.
@@ -55,7 +56,7 @@ class _PairTerms:
             plan_pair(network, layers[a], layers[b], self.outputs_alike) for a, b in self.layers
         ]
 
-    def __call__(self, network: Architecture, columns: Sequence[Array], matrices: Any) -> Parts:
+    def __call__(self, network: Architecture, columns: Sequence[Array], matrices: Any) -> Terms:
         record = CurvatureRecord(Record(network, matrices, columns), exact=self.exact)
         return pair_terms(record, self.pairs(network))
 
@@ -106,7 +107,8 @@ class Plan:
         tables, matrices = self._tables, self.network.layout.split(weights)
         flat = empty((tables.tiles[-1].span.stop,), weights)
         flat[: tables.zeros] = 0
-        matrix = empty(self.shape, weights)
+        matrix, accelerated = empty(self.shape, weights), is_accelerated(weights)
+        offsets, all_rows = ([beside(a, flat) for a in each] for each in tables[2:])
 
         def join(tile: _Tile) -> None:
             high = tile.pair.high
@@ -114,19 +116,21 @@ class Plan:
             joined(sums, tile.pair, tile.units, between, flat[tile.span].reshape(-1, tile.width))
 
         def place(start: int) -> None:
-            rows = [each[start : start + height] for each in tables.rows]
+            rows = [each[start : start + height] for each in all_rows]
             if compiled:
                 from hessnet.compiler.gather import gather
 
-                gather(matrix[start : start + height], flat, tables.offsets, rows)
+                gather(matrix[start : start + height], flat, offsets, rows)
             else:
-                index = tables.offsets[0][rows[0]] + tables.offsets[1][rows[1]]
+                index = offsets[0][rows[0]] + offsets[1][rows[1]]
                 matrix[start : start + height] = take(flat, index.ravel(), 0).reshape(index.shape)
 
-        height = 1 + _STRIP // max(1, self.shape[1])
-        threaded = self.shape[0] * self.shape[1] > 2 * _STRIP
-        list((parallel_map if len(flat) > 4 * _STRIP else map)(join, tables.tiles))
-        list((parallel_map if threaded else map)(place, range(0, self.shape[0], height)))
+        def run(work: Callable[[Any], None], tasks: Sequence[Any], threaded: bool) -> None:
+            list((parallel_map if threaded and not accelerated else map)(work, tasks))
+
+        height = 1 + (_DEVICE_STRIP if accelerated else _STRIP) // max(1, self.shape[1])
+        run(join, tables.tiles, len(flat) > 4 * _STRIP)
+        run(place, range(0, self.shape[0], height), self.shape[0] * self.shape[1] > 2 * _STRIP)
         return matrix
 
     @cached_property

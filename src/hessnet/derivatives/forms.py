@@ -10,8 +10,10 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from hessnet.arrays.rows import Parts
-from hessnet.arrays.triangular import cholesky, cholesky_solve
+from hessnet.arrays.devices import beside
+from hessnet.arrays.namespace import Array, cast, in_precision, namespace, to_host
+from hessnet.arrays.rows import Terms
+from hessnet.arrays.triangular import cholesky, cholesky_solve, plus_diagonal
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.inverses import (
     DenseInverse,
@@ -44,9 +46,7 @@ class DenseForm:
         return self.inverse(diagonal).times
 
     def inverse(self, diagonal: np.ndarray) -> Inverse:
-        matrix = self.matrix.astype(float)
-        matrix.flat[:: len(matrix) + 1] += diagonal
-        return DenseInverse(cholesky(matrix))
+        return DenseInverse(cholesky(plus_diagonal(self.matrix, beside(diagonal, self.matrix))))
 
 
 class RowForm:
@@ -55,27 +55,27 @@ class RowForm:
     def __init__(self, curvature: Curvature) -> None:
         blocks = map(curvature.record, curvature.rows.in_order(256))
         parts = [part for record in blocks for part in record.root_backward().by_weights()]
-        self.columns = np.hstack(parts, dtype=float)
+        self.columns = in_precision(namespace(parts[0]).concat(parts, axis=1), "float64")
 
     def solver(self, diagonal: np.ndarray) -> Solver:
         scales, scaled, kernel = self._kernel(diagonal)
-        factor = cholesky(kernel + np.eye(len(kernel)))
+        factor = cholesky(plus_diagonal(kernel, 1))
 
         def solve(b: np.ndarray) -> np.ndarray:
-            b = scales * b
-            return scales * (b - scaled @ cholesky_solve(factor, b @ scaled))
+            b = scales * cast(b, scales)
+            return to_host(scales * (b - scaled @ cholesky_solve(factor, b @ scaled)))
 
         return solve
 
     def inverse(self, diagonal: np.ndarray) -> Inverse:
         scales, scaled, kernel = self._kernel(diagonal)
-        values, vectors = np.linalg.eigh(kernel)
-        felt = values > max(1e-8, 1e-14 * values[-1])
-        directions = scaled @ (vectors[:, felt] / np.sqrt(values[felt]))
+        values, vectors = namespace(kernel).linalg.eigh(kernel)
+        felt = values > max(1e-8, 1e-14 * float(values[-1]))
+        directions = scaled @ (vectors[:, felt] / values[felt] ** 0.5)
         return LowRankInverse(scales, values[felt], directions)
 
-    def _kernel(self, diagonal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scales = diagonal**-0.5
+    def _kernel(self, diagonal: np.ndarray) -> tuple[Array, Array, Array]:
+        scales = cast(diagonal**-0.5, self.columns)
         scaled = scales[:, None] * self.columns
         return scales, scaled, scaled.T @ scaled
 
@@ -85,12 +85,12 @@ class KroneckerForm:
 
     def __init__(self, curvature: Curvature, *, most_products: int = 30) -> None:
         self.curvature, self.most_products = curvature, most_products
-        network = curvature.network
+        network, rows = curvature.network, curvature.n_rows
 
-        def factors(record: CurvatureRecord) -> Parts:
+        def factors(record: CurvatureRecord) -> Terms:
             for n, deltas in record.root_backward().delta.items():
                 deltas, inputs = deltas * record.forward.ones, record.forward.inputs[n]
-                yield ("units", n), (deltas @ deltas.mT).sum(0) / curvature.rows.count
+                yield ("units", n), (deltas @ deltas.mT).sum(0) / rows
                 yield ("inputs", n), inputs @ inputs.T
 
         self._factors = curvature.sum_records(factors, network.cost(2 + network.sizes[-1]))
@@ -115,14 +115,15 @@ class KroneckerForm:
             n = layer.number
             present = counts[n].sum(0)
             column = np.where(present > 0, totals[n].sum(0) / np.maximum(present, 1), 1.0)
-            scales = (present > 0) * column**-0.5
-            q, U = np.linalg.eigh(self._factors["units", n].astype(float))
-            a, V = np.linalg.eigh(scales[:, None] * self._factors["inputs", n] * scales)
-            stiffness = 1 + np.outer(np.maximum(q, 0), np.maximum(a, 0))
+            units = in_precision(self._factors["units", n], "float64")
+            xp, scales = namespace(units), cast((present > 0) * column**-0.5, units)
+            q, U = xp.linalg.eigh(units)
+            a, V = xp.linalg.eigh(scales[:, None] * self._factors["inputs", n] * scales)
+            stiffness = 1 + q.clip(0)[:, None] * a.clip(0)
             by_units.append(U)
             by_inputs.append(scales[:, None] * V)
             variances.append(1 / stiffness)
-            log_determinant += float(np.log(stiffness).sum() + present @ np.log(column))
+            log_determinant += float(xp.log(stiffness).sum()) + float(present @ np.log(column))
         inverse = KroneckerInverse(layout, by_units, by_inputs, variances, log_determinant)
         self._near = diagonal, inverse
         return inverse
@@ -136,9 +137,9 @@ FORMS: dict[str, Callable[[Curvature], Form]] = {
 
 
 def cheapest_form(loss: Loss, most_work: float = EXACT_WORK) -> Kind:
-    W, M = loss.network.n_weights, len(loss.X) * loss.network.sizes[-1]
-    dense, rows = W**3 / 2 + len(loss.X) * W * W / 2, 1.5 * M * M * W + 4 * M**3
-    if rows < min(dense, most_work):
+    W, M = loss.network.n_weights, loss.n_rows * loss.network.sizes[-1]
+    dense, rows = W**3 / 2 + loss.n_rows * W * W / 2, 1.5 * M * M * W + 4 * M**3
+    if rows < min(dense, most_work) and type(loss) is Loss:  # that form gathers the rows
         return "rows"
     return "dense" if most_work > W**3 / 2 else "kronecker"
 

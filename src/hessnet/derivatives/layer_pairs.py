@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from hessnet.arrays.namespace import Array, namespace, take
-from hessnet.arrays.rows import Parts
+from hessnet.arrays.rows import Terms
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.r_operator import Tangent, along_units
 from hessnet.derivatives.record import CurvatureRecord, output_basis
@@ -70,7 +70,7 @@ def plan_pair(network: Architecture, low: Layer, high: Layer, outputs_alike: boo
     return min(ways, key=lambda way: way.products + _VALUE * way.values)
 
 
-def pair_terms(record: CurvatureRecord, pairs: Sequence[Pair]) -> Parts:
+def pair_terms(record: CurvatureRecord, pairs: Sequence[Pair]) -> Terms:
     """The pieces of each pair's sum over a block, named (low, high, first unit, source).
 
     The source is None for the first term, and the layer of unit i for the second.

@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from hessnet.arrays.devices import beside, checked_device, device_of, on_device
 from hessnet.arrays.memory import require_memory
 from hessnet.arrays.namespace import (
     Array,
     as_floats,
     cast,
+    in_precision,
+    is_dask,
     namespace,
     require_finite,
     require_shape,
+    to_host,
     zeros,
 )
-from hessnet.arrays.rows import Block, Parts, Rows
+from hessnet.arrays.rows import Block, Rows, Terms
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.network import Network
 from hessnet.derivatives.record import Record
@@ -29,6 +33,9 @@ class Loss:
     Eₙ is ½‖y − t‖² for a linear output, and the cross-entropy for a sigmoid or softmax. The row
     weights rₙ are (N,), or (N, K) for a linear or sigmoid output. The data is not copied.
 
+    With `device="cuda"`, or X as a PyTorch tensor, the data and the matrices stay on that device,
+    and vectors come back where `w` is. With X as a Dask collection, the rows stay where they are.
+
     >>> net = Network([1, 1])
     >>> loss = Loss(net, [[1.0], [2.0]], [0.0, 0.0])
     >>> w = net.pack([([[1.0]], [0.0])])
@@ -39,15 +46,41 @@ class Loss:
            [3., 2.]])
     """
 
-    def __init__(self, network: Network, X: Any, targets: Any, sample_weight: Any = None) -> None:
-        self.network = network
-        self.X = network.checked_inputs(X)
-        require_finite(self.X, "X")
-        self.targets = network.output_function.checked_targets(
-            as_floats(targets, "targets"), len(self.X), network.sizes[-1]
+    def __new__(cls, network: Any = None, X: Any = None, *_: Any, **__: Any) -> "Loss":
+        if is_dask(X):
+            from hessnet.derivatives.spread import SpreadLoss
+
+            return super().__new__(SpreadLoss)
+        return super().__new__(cls)
+
+    def __init__(
+        self,
+        network: Network,
+        X: Any,
+        targets: Any,
+        sample_weight: Any = None,
+        *,
+        device: Any = None,
+    ) -> None:
+        X = network.checked_inputs(X)
+        require_finite(X, "X")
+        targets = network.output_function.checked_targets(
+            as_floats(targets, "targets"), len(X), network.sizes[-1]
         )
-        self.sample_weight = _checked_weights(sample_weight, network, len(self.X))
-        self.rows = Rows(self.X, self.targets, self.sample_weight)
+        columns = X, targets, _checked_weights(sample_weight, network, len(X))
+        device = device_of(X) if device is None else checked_device(device)
+        self._hold(network, *(on_device(column, device) for column in columns))
+
+    @staticmethod
+    def unchecked(network: Network, X: Array, targets: Array, sample_weight: Array) -> "Loss":
+        """From arrays as another `Loss` holds them."""
+        loss = object.__new__(Loss)
+        loss._hold(network, X, targets, sample_weight)
+        return loss
+
+    def _hold(self, network: Network, X: Array, targets: Array, sample_weight: Array) -> None:
+        self.network, self.X, self.targets, self.sample_weight = network, X, targets, sample_weight
+        self.rows, self.n_rows = Rows(X, targets, sample_weight), len(X)
 
     def value(self, w: Any) -> float:
         return float(self.by_output(w).sum())
@@ -55,7 +88,7 @@ class Loss:
     def by_output(self, w: Any) -> Array:
         """Each output's share of the value, shaped (K,)."""
         weights = self.network.pass_weights(w, self.X)
-        return self.network.prepared(_error, 1).sum(self.rows, [weights])["E"][:, 0]
+        return beside(self.network.prepared(_error, 1).sum(self.rows, [weights])["E"][:, 0], w)
 
     def gradient(self, w: Any) -> Array:
         """∂E/∂w by backpropagation (5.53, 5.56)."""
@@ -93,9 +126,9 @@ class Loss:
         """Σₙ JᵀM ∂²a/∂s² along w + s v: what bends a Gauss-Newton step into a geodesic."""
         network, weights = self.network, self.network.pass_weights(w, self.X)
         if len(network.sizes) == 2:
-            return zeros((network.n_weights,), weights)
+            return beside(zeros((network.n_weights,), weights), w)
         vectors = [weights, cast(network.pass_weights(v, self.X), weights)]
-        return network.prepared(pulled_acceleration, 6).by_weights(self.rows, vectors)[0]
+        return beside(network.prepared(pulled_acceleration, 6).by_weights(self.rows, vectors)[0], w)
 
     def on_rows(self, rows: Any) -> "Loss":
         """The loss on some of the rows, chosen as NumPy indexes them."""
@@ -103,9 +136,30 @@ class Loss:
 
     def reweighted(self, sample_weight: Any) -> "Loss":
         """The same rows with other weights."""
-        return self._with(
-            self.X, self.targets, _checked_weights(sample_weight, self.network, len(self.X))
-        )
+        weights = _checked_weights(sample_weight, self.network, self.n_rows)
+        return self._with(self.X, self.targets, beside(weights, self.X))
+
+    def scaled(self, factor: np.ndarray) -> "Loss":
+        """With the weights times one factor, or one for each output."""
+        weights = self.sample_weight
+        weights = 1 + zeros((self.n_rows, 1), self.X) if weights is None else weights
+        return self._with(self.X, self.targets, weights * beside(factor, weights))
+
+    def sampled(self, count: int, seed: int) -> "Loss":
+        """An estimate of this loss from `count` random rows. With few more than that, itself."""
+        if self.n_rows <= 1.5 * count:
+            return self
+        rows = np.sort(np.random.default_rng(seed).choice(self.n_rows, count, replace=False))
+        return self.on_rows(rows).scaled(np.array([self.n_rows / count]))
+
+    def counts(self) -> np.ndarray:
+        """For each output, how many rows the weights stand for."""
+        counts = self.n_rows if self.sample_weight is None else to_host(self.sample_weight.sum(0))
+        return np.broadcast_to(counts, self.network.sizes[-1]).astype(float)
+
+    def total(self, term: Callable[["Loss"], Any]) -> Any:
+        """`term`, which must be a sum over rows, for a loss that may be held in parts."""
+        return term(self)
 
     def for_network(self, network: Network) -> "Loss":
         """The same rows under another network with the same inputs and outputs."""
@@ -117,7 +171,7 @@ class Loss:
         return other
 
     def in_float32(self) -> "Loss":
-        return self._with(*(c if c is None else c.astype(np.float32) for c in self.rows.columns))
+        return self._with(*(in_precision(c, "float32") for c in self.rows.columns))
 
     def split(self, fraction: float, *, seed: int = 0) -> tuple["Loss", "Loss"]:
         """The loss on the rest of the rows, and on a random `fraction` of them."""
@@ -128,25 +182,23 @@ class Loss:
         return self.on_rows(np.sort(order[count:])), self.on_rows(np.sort(order[:count]))
 
     def _with(self, X: Array, targets: Array, sample_weight: Array | None) -> "Loss":
-        other = copy.copy(self)
-        other.X, other.targets, other.sample_weight = X, targets, sample_weight
-        other.rows = Rows(X, targets, sample_weight)
-        return other
+        return Loss.unchecked(self.network, X, targets, sample_weight)
 
-    def _by_weights(self, function: Callable[..., Parts], w: Any) -> tuple[Array, float]:
+    def _by_weights(self, function: Callable[..., Terms], w: Any) -> tuple[Array, float]:
         weights = self.network.pass_weights(w, self.X)
-        return self.network.prepared(function, 3).by_weights(self.rows, [weights])
+        gradient, value = self.network.prepared(function, 3).by_weights(self.rows, [weights])
+        return beside(gradient, w), value
 
 
-def _error(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:
+def _error(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Terms:
     return [("E", Record(network, matrices, columns).error())]
 
 
-def _gradient(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:
+def _gradient(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Terms:
     return Record(network, matrices, columns).backward().summed_by_weights().items()
 
 
-def _error_and_gradient(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Parts:
+def _error_and_gradient(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Terms:
     record = Record(network, matrices, columns)
     return [("E", record.error()), *record.backward().summed_by_weights().items()]
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from hessnet.arrays.memory import require_memory
 from hessnet.arrays.namespace import Array, as_floats, cast, namespace, require_shape
-from hessnet.arrays.rows import Block, Cost, Parts, Rows
+from hessnet.arrays.rows import Block, Cost, Rows, Terms
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.r_operator import along_units, bends, tangent_backward
 from hessnet.derivatives.record import output_basis
@@ -79,7 +79,7 @@ class Network(Architecture):
         matrices = self.matrices(w, X)
         by_inputs = namespace(X).empty(X.shape, dtype=matrices[1].dtype, device=X.device)
 
-        def terms(block: Block) -> Parts:
+        def terms(block: Block) -> Terms:
             inputs, seed, result = block.columns
             forward = Forward(self.layout, matrices, inputs)
             backward = _backward_from(self, forward, cast(seed.T, result))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hessnet.arrays.namespace import Array, namespace, zeros
-from hessnet.arrays.rows import BLOCK_BYTES, Block, Parts, Rows
+from hessnet.arrays.rows import BLOCK_BYTES, Block, Rows, Terms
 from hessnet.derivatives.r_operator import along_weights
 from hessnet.derivatives.record import CurvatureRecord, Record
 from hessnet.network.architecture import Architecture
@@ -69,7 +69,7 @@ class Products:
         layout, rows_kept = self.network.layout, self._rows_kept() if self._calls > 1 else 0
         directions = [layout.matrices(stack) for stack in stacks]
 
-        def terms(block: Block) -> Parts:
+        def terms(block: Block) -> Terms:
             record = self._records.get(block.start) or self.record(block)
             if block.start + len(block.columns[0]) <= rows_kept:
                 self._records[block.start] = record
@@ -88,7 +88,7 @@ class Products:
 
 def _by_hessian(
     network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
-) -> Parts:
+) -> Terms:
     return product_terms(
         CurvatureRecord(Record(network, matrices, columns), exact=True), directions
     )
@@ -96,7 +96,7 @@ def _by_hessian(
 
 def _by_gauss_newton(
     network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
-) -> Parts:
+) -> Terms:
     return product_terms(
         CurvatureRecord(Record(network, matrices, columns), exact=False), directions
     )

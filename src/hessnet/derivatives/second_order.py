@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hessnet.arrays.namespace import Array, namespace, product
-from hessnet.arrays.rows import Parts
+from hessnet.arrays.rows import Terms
 from hessnet.derivatives.backward import Backward, plus
 from hessnet.derivatives.r_operator import Tangent, along_weights, bends, tangent_backward
 from hessnet.derivatives.record import CurvatureRecord, Record
@@ -12,7 +12,7 @@ from hessnet.network.architecture import Architecture
 
 def pulled_acceleration(
     network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
-) -> Parts:
+) -> Terms:
     """Jᵀ M R{R{a}} of the outputs, where R{R{z}} = h″ R{a}² + h′ R{R{a}}."""
     record = CurvatureRecord(Record(network, matrices, columns), exact=False)
     forward = record.forward

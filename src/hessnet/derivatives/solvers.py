@@ -1,32 +1,52 @@
 """Linear systems with a symmetric matrix that may be indefinite."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 from scipy.sparse.linalg import LinearOperator, minres
 
+from hessnet.arrays.namespace import Array, cast, namespace
+
 _RESTARTS = 6
 
 
-def factorised(matrix: np.ndarray, damping: float) -> Callable[[np.ndarray], np.ndarray]:
+def factorised(matrix: Array, damping: float) -> Callable[[Array], Array]:
     """A solver for `matrix` + damping · I. Overwrites `matrix`."""
-    # Pivoted LU serves any signs, and runs faster than LAPACK's symmetric indefinite routine.
-    factor, condition, solve = get_lapack_funcs(("getrf", "gecon", "getrs"), (matrix,))
-    matrix[np.diag_indices_from(matrix)] += damping
+    xp = namespace(matrix)
+    each = xp.arange(len(matrix), device=matrix.device)
+    matrix[each, each] += damping
     # At a unit diagonal, weights on very different scales do not pass for a singular matrix.
-    scale = np.sqrt(np.abs(matrix).max(axis=1))
+    scale = xp.sqrt(xp.max(xp.abs(matrix), axis=1))
     scale[scale == 0] = 1
     matrix /= scale
     matrix /= scale[:, None]
+    # Pivoted LU serves any signs, and runs faster than LAPACK's symmetric indefinite routine.
+    solve, inverse_condition = (_lapack_lu if xp is np else _device_lu)(matrix)
+    if not inverse_condition > xp.finfo(matrix.dtype).eps:
+        raise np.linalg.LinAlgError(
+            f"the matrix is singular to float{8 * matrix.itemsize} precision with "
+            f"damping={damping:g}; give more damping"
+        )
+    scale = scale[:, None]
+    return lambda b: (solve(cast(b, scale).reshape(len(b), -1) / scale) / scale).reshape(b.shape)
+
+
+def _lapack_lu(matrix: np.ndarray) -> tuple[Callable[[Array], Array], float]:
+    factor, condition, solve = get_lapack_funcs(("getrf", "gecon", "getrs"), (matrix,))
     norm = np.linalg.norm(matrix, 1)
     lu, pivots, zero_pivot = factor(matrix.T, overwrite_a=True)
-    if zero_pivot or not condition(lu, norm)[0] > np.finfo(matrix.dtype).eps:
-        raise np.linalg.LinAlgError(
-            f"the matrix is singular to {matrix.dtype} precision with damping={damping:g}; "
-            "give more damping"
-        )
-    return lambda b: (solve(lu, pivots, (b.T / scale).T)[0].T / scale).T
+    return lambda b: solve(lu, pivots, b)[0], 0.0 if zero_pivot else condition(lu, norm)[0]
+
+
+def _device_lu(matrix: Array) -> tuple[Callable[[Array], Array], float]:
+    """PyTorch estimates no condition, so it is taken from how much two solves stretch a vector."""
+    linalg = namespace(matrix).linalg
+    solve = partial(linalg.lu_solve, *linalg.lu_factor_ex(matrix)[:2])
+    once = solve(cast(np.random.default_rng(0).normal(size=(len(matrix), 1)), matrix))
+    stretch = abs(solve(once / abs(once).sum())).sum()
+    return solve, float(1 / (stretch * abs(matrix).sum(0).max()))
 
 
 def solve_iteratively(operator: LinearOperator, b: np.ndarray, damping: float) -> np.ndarray:

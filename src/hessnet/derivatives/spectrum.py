@@ -7,15 +7,19 @@ import numpy as np
 from scipy.linalg import eigh, eigh_tridiagonal
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
+from hessnet.arrays.namespace import Array, namespace, to_host
+
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 
 
-def dense_eigenpairs(matrix: np.ndarray, k: int, which: str) -> Eigenpairs:
-    W = len(matrix)
-    if which == "smallest":
-        return eigh(matrix, subset_by_index=(0, k - 1), overwrite_a=True)
-    values, vectors = eigh(matrix, subset_by_index=(W - k, W - 1), overwrite_a=True)
-    return values[::-1], vectors[:, ::-1]
+def dense_eigenpairs(matrix: Array, k: int, which: str) -> Eigenpairs:
+    first = 0 if which == "smallest" else len(matrix) - k
+    if type(matrix) is np.ndarray:
+        values, vectors = eigh(matrix, subset_by_index=(first, first + k - 1), overwrite_a=True)
+    else:
+        both = namespace(matrix).linalg.eigh(matrix)
+        values, vectors = (to_host(each[..., first : first + k]) for each in both)
+    return (values, vectors) if which == "smallest" else (values[::-1], vectors[:, ::-1])
 
 
 def lanczos_eigenpairs(operator: LinearOperator, k: int, which: str) -> Eigenpairs:

@@ -1,7 +1,7 @@
 """What a fitted regressor and a fitted classifier can both do."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,18 +11,21 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from hessnet.arrays.namespace import require_shape
+from hessnet.arrays.devices import checked_device
+from hessnet.arrays.namespace import is_dask, require_shape
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.influence import left_out_shifts
 from hessnet.bayes.pruning import check_pruning
 from hessnet.bayes.saliency import Method, Part
-from hessnet.estimators.committee import PRUNED, Member
+from hessnet.estimators.committee import PRUNED, Committee, Member
 from hessnet.estimators.distilling import Lesson, Student, nearby_rows, smallest_student
+from hessnet.estimators.effort import Progress, silent
 from hessnet.estimators.encoding import as_text
-from hessnet.estimators.fitting import Fitting, checked_sample_weight
+from hessnet.estimators.fitting import Fitting
+from hessnet.estimators.intake import checked_sample_weight
 from hessnet.estimators.problem import Problem
-from hessnet.estimators.progress import Progress, silent
 from hessnet.estimators.refitting import LargeChange, refitted, require_features_for
+from hessnet.estimators.rowwise import rowwise
 from hessnet.estimators.sensitivity import by_columns, by_features
 
 
@@ -31,6 +34,7 @@ class Estimator(Fitting):
     def is_pruned(self) -> bool:
         return self.members_[0].recipe == PRUNED
 
+    @rowwise
     def outside(self, X: Any) -> np.ndarray:
         """True for each row that lies outside the training data, where the model extrapolates."""
         coded = self._coded(X)
@@ -49,8 +53,10 @@ class Estimator(Fitting):
 
         After a small change the members move from where they are, which is quick, and the held-out
         figures are kept. New categories or classes, or a large change, get a whole new fit; so
-        does a pruned model, which is then pruned again.
+        do a Dask collection, and a pruned model, which is then pruned again.
         """
+        if is_dask(X) and not self.is_pruned:
+            return clone(self).fit(X, y, sample_weight, groups=groups, progress=progress)
         coded = self._coded(X)
         weights = checked_sample_weight(sample_weight, len(coded))
         try:
@@ -58,7 +64,7 @@ class Estimator(Fitting):
                 raise LargeChange
             require_features_for(self.encoder_, coded, weights)
             problem = self._problem(coded, y, sample_weight)
-            problem = problem.on_rows(weights > 0)
+            problem = replace(problem.on_rows(weights > 0), device=checked_device(self.device))
             with self._training_on(coded):
                 self._require_fit_to(problem)
                 model = self._with(refitted(self.members_, self.n_rows_, problem), problem)
@@ -180,10 +186,10 @@ class Estimator(Fitting):
             raise ValueError("input_std must be finite and not negative")
         return np.broadcast_to(errors**2, coded.shape)[:, None]
 
-    def _with(self, members: list[Member], problem: Problem) -> Self:
+    def _with(self, members: Iterable[Member], problem: Problem) -> Self:
         model = copy.copy(self)
         model.__dict__.pop("held_out_", None)
-        model.members_ = members
+        model.members_ = Committee(members)
         model._describe(problem.features)
         return model
 

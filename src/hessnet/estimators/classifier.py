@@ -12,13 +12,20 @@ from sklearn.utils.validation import check_array, column_or_1d
 from hessnet.bayes.posterior import laplace
 from hessnet.bayes.prior import Prior
 from hessnet.estimators.base import Estimator
-from hessnet.estimators.committee import PRUNED, Member, class_logits, log_probabilities, logits_of
+from hessnet.estimators.committee import (
+    PRUNED,
+    Committee,
+    Member,
+    class_logits,
+    log_probabilities,
+)
 from hessnet.estimators.distilling import Lesson, Student
-from hessnet.estimators.fitting import checked_sample_weight
+from hessnet.estimators.intake import checked_sample_weight
 from hessnet.estimators.planning import Plan
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.refitting import LargeChange
-from hessnet.estimators.selection import HeldOut
+from hessnet.estimators.rowwise import rowwise
+from hessnet.estimators.selection import HeldOut, Selection
 from hessnet.estimators.stacking import stack
 
 MOST_CLASSES = 200
@@ -33,6 +40,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: np.ndarray
 
+    @rowwise
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
         best = self.predict_log_proba(X).argmax(1)
@@ -42,9 +50,10 @@ class Classifier(ClassifierMixin, Estimator):
         """A probability for each of `classes_`, drawn towards even where the model is unsure."""
         return np.exp(self.predict_log_proba(X, input_std=input_std))
 
+    @rowwise
     def predict_log_proba(self, X: Any, *, input_std: Any = None) -> np.ndarray:
         with self._predicting(coded := self._coded(X)) as features:
-            logits = logits_of(self.members_, features)
+            logits = self.members_.logits(features)
             if input_std is not None:
                 carried = (
                     self._input_variances(input_std, coded) * self._slopes(coded, features) ** 2
@@ -52,11 +61,13 @@ class Classifier(ClassifierMixin, Estimator):
                 logits = logits * self.members_[0].posterior.moderation_by(carried.sum(2).T).T
         return log_probabilities(logits)
 
+    @rowwise
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log of the probability given to each row's label; −inf for an unknown one."""
         logs = self.predict_log_proba(X)
         return logs.max(1, where=self._one_hot(y, len(logs)), initial=-np.inf)
 
+    @rowwise
     def jacobian(self, X: Any) -> np.ndarray:
         """∂predict_proba/∂input in the user's units, shaped (N, classes, D)."""
         with self._predicting(coded := self._coded(X)) as features:
@@ -101,23 +112,42 @@ class Classifier(ClassifierMixin, Estimator):
             return np.swapaxes(np.exp(self.of_features(asked)) - without, 0, 1)
 
     def of_features(self, features: np.ndarray) -> np.ndarray:
-        return log_probabilities(logits_of(self.members_, features))
+        return log_probabilities(self.members_.logits(features))
 
-    def _first_targets(self, y: Any) -> np.ndarray:
+    @staticmethod
+    def _target_values(y: Any) -> np.ndarray:
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        if y.dtype.kind != "f" or len(np.unique(y)) > 2:  # any two numbers are two classes
+        if y.dtype.kind != "f":
             check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        return np.unique(y)
+
+    def _learn_targets(self, values: np.ndarray) -> int:
+        self.classes_ = np.unique(values)
+        if values.dtype.kind == "f" and len(self.classes_) > 2:  # any two numbers are two classes
+            check_classification_targets(self.classes_.repeat(2))
         if not 2 <= len(self.classes_) <= MOST_CLASSES:
             found = "1 class" if len(self.classes_) == 1 else f"{len(self.classes_):,} classes"
             raise ValueError(f"the target has {found}; it needs from 2 to {MOST_CLASSES}")
-        return codes
+        return 1
 
-    def _fit(
+    def _coded_targets(self, y: Any) -> np.ndarray:
+        labels = check_array(y, ensure_2d=False, dtype=None, input_name="y").ravel()
+        return pd.Index(self.classes_).get_indexer(labels)
+
+    def _problem_of(
+        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Problem:
+        return _problem_of(features, np.eye(len(self.classes_))[targets], weights)
+
+    def _select(
         self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, plan: Plan
+    ) -> Selection:
+        return plan.select(self._problem_of(features, targets, weights))
+
+    def _conclude(
+        self, selection: Selection, targets: np.ndarray, weights: np.ndarray, plan: Plan
     ) -> None:
-        selection = plan.select(_problem_of(features, np.eye(len(self.classes_))[targets], weights))
-        self.members_ = selection.members(plan.progress)
+        self.members_ = Committee(selection.members(plan.effort))
         logs = log_probabilities(selection.prediction())
         linear = _scores(log_probabilities(selection.linear_prediction()), targets, weights)
         self.held_out_ = HeldOut(targets, np.exp(logs), selection.curves())
@@ -156,7 +186,7 @@ class Classifier(ClassifierMixin, Estimator):
             Prior.weight_decay(network, lesson.decay),
         )
         member = Member(PRUNED, 1.0, laplace(loss, w, prior), projection)
-        (share,) = stack(logits_of([member], lesson.rows.features)[None], lesson.rows)
+        (share,) = stack(Committee([member]).logits(lesson.rows.features)[None], lesson.rows)
         model = self._with([replace(member, share=float(share))], real)
         model.validation_ = self.validation_ | {"log_loss": self.validation_["log_loss"] + excess}
         return model
@@ -168,7 +198,7 @@ class Classifier(ClassifierMixin, Estimator):
         return pd.Index(self.classes_).get_indexer(labels)[:, None] == np.arange(len(self.classes_))
 
     def _shifted_logits(self, features: np.ndarray, shifts: list[np.ndarray]) -> np.ndarray:
-        return logits_of(self.members_, features) + sum(
+        return self.members_.logits(features) + sum(
             member.share * member.posterior.moderation(member.inputs(features)) * shift
             for member, shift in zip(self.members_, shifts, strict=True)
         )

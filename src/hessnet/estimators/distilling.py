@@ -16,9 +16,9 @@ from scipy.spatial import KDTree
 from hessnet.bayes.pruning import prune
 from hessnet.bayes.saliency import parts_of
 from hessnet.derivatives.network import Network
+from hessnet.estimators.effort import Progress
 from hessnet.estimators.encoding import Encoder
 from hessnet.estimators.problem import Problem, picking
-from hessnet.estimators.progress import Progress
 from hessnet.optimize.minimize import minimize
 
 MADE_UP_ROWS = 8000

@@ -1,12 +1,14 @@
 """From a user's columns to standardised features."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hessnet.arrays.parts import Part, Parts, lots, rows_of, total
 from hessnet.estimators.reading import label_key
 from hessnet.estimators.warps import choose_warp, warped
 
@@ -14,13 +16,9 @@ MOST_CATEGORIES = 200
 """A column's commonest categories get a feature each; the others share none."""
 
 _WARP_ROWS = 5000
-_BLOCK_CELLS = 1_000_000
 FARTHEST = 1e6  # standard deviations; beyond it a new value could overflow the error bar
 
 NUMBER, WARPED, MISSING, CATEGORY = range(4)
-
-Blocks: TypeAlias = Iterable[tuple[np.ndarray, np.ndarray]]
-"""Coded rows and their positive weights. Each `iter` starts again from the first block."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +50,8 @@ class Scale:
         )
 
     @classmethod
-    def of_blocks(cls, blocks: Blocks) -> "Scale":
-        """A block counts as two points, centre ± spread, which have its mean and its variance."""
-        parts = [
-            (cls.of(values, weights), weights @ ~np.isnan(values)) for values, weights in blocks
-        ]
+    def merged(cls, parts: Sequence[tuple["Scale", np.ndarray]]) -> "Scale":
+        """A part counts as two points, centre ± spread, which have its mean and its variance."""
         if len(parts) == 1:
             return parts[0][0]
         with np.errstate(over="ignore"):
@@ -64,7 +59,11 @@ class Scale:
         return cls.of(np.nan_to_num(points), np.repeat([mass for _, mass in parts], 2, axis=0))
 
     def standard(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+        return (values - self.centre) / self._divisor
+
+    @cached_property
+    def _divisor(self) -> np.ndarray:
+        return np.where(self.spread > 0, self.spread, np.inf)
 
 
 @dataclass(frozen=True)
@@ -88,43 +87,22 @@ class Encoder:
     highest: np.ndarray
 
     @classmethod
-    def fit(cls, coded: np.ndarray, categories: list[Any], weights: np.ndarray) -> "Encoder":
-        rows = max(1000, _BLOCK_CELLS // coded.shape[1])
-        blocks = [(coded[n : n + rows], weights[n : n + rows]) for n in range(0, len(coded), rows)]
-        return cls.of_blocks(blocks, categories)
-
-    @classmethod
-    def of_blocks(cls, blocks: Blocks, categories: list[Any]) -> "Encoder":
-        """Three passes over the blocks, holding one at a time. Their sizes do not matter."""
-        tally = _Tally(blocks, categories)
-        scale, sample = tally.scale, _every(1 + tally.rows // _WARP_ROWS, blocks)
-        features = []
-        for d, labels in enumerate(categories):
-            if labels is not None:
-                features += [(d, CATEGORY, code, 0.0) for code in _commonest(tally.counts[d])]
-            elif scale.spread[d] > 0:
-                features.append((d, NUMBER, 0.0, 0.0))
-                values = sample[~np.isnan(sample[:, d]), d]
-                if len(sample) < tally.rows:  # one wild value is reason enough for a warp
-                    values = np.r_[values, tally.ranges[:, d]]
-                if warp := choose_warp((values - scale.centre[d]) / scale.spread[d]):
-                    features.append((d, WARPED, *warp))
-            if 0 < tally.missing[d] < tally.rows:
-                features.append((d, MISSING, 0.0, 0.0))
-        table = np.array(features or [(0, NUMBER, 0, 0)], dtype=float)
-        column, kind, parameters = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:]
-        made = Scale.of_blocks(
-            (_features(coded, scale, column, kind, parameters), weights)
-            for coded, weights in blocks
-        )
+    def fit(cls, parts: Parts, categories: list[Any]) -> "Encoder":
+        """Three passes over parts with `coded` rows, positive `weights` and their `numbers`."""
+        sizes = {d: len(labels) for d, labels in enumerate(categories) if labels is not None}
+        tally = _Tally.merged(parts.each(partial(_Tally.of, sizes)))
+        sample = parts.mapped(partial(_sample, _WARP_ROWS / tally.rows))
+        table, scale = sample.gathered(partial(_feature_table, tally)), tally.scale
+        layout = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:]
+        unit = Scale(np.zeros(len(table)), np.ones(len(table)))
+        unscaled = cls([], *layout, scale, unit, *np.nan_to_num(tally.ranges))
+        made = Scale.merged([found for found in parts.each(unscaled._scale_of) if found])
         # A rare mark would be huge in standard deviations, and cheap to overfit.
-        features_scale = Scale(made.centre, np.where(kind >= MISSING, 0.5, made.spread))
-        lowest, highest = np.nan_to_num(tally.ranges)
-        return cls(categories, column, kind, parameters, scale, features_scale, lowest, highest)
+        features_scale = Scale(made.centre, np.where(unscaled.kind >= MISSING, 0.5, made.spread))
+        return replace(unscaled, categories=categories, features_scale=features_scale)
 
     def features(self, coded: np.ndarray) -> np.ndarray:
-        made = _features(coded, self.columns_scale, self.column, self.kind, self.parameters)
-        features = self.features_scale.standard(made)
+        features = self.features_scale.standard(self._unscaled(coded))
         features[np.isnan(features)] = 0
         return features
 
@@ -152,48 +130,83 @@ class Encoder:
         own = len(self.categories) + np.arange(len(self.kind))
         return np.where(self.kind == CATEGORY, self.column, own)
 
+    def _unscaled(self, coded: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            standard = np.maximum(self.columns_scale.standard(coded), -FARTHEST)
+        features = np.minimum(standard, FARTHEST, out=standard).take(self.column, axis=1)
+        for kind, places, columns, parameters in self._derived:
+            if kind == WARPED:
+                features[:, places] = warped(features[:, places], *parameters)
+            elif kind == MISSING:
+                features[:, places] = np.isnan(coded[:, columns])
+            else:
+                codes = coded[:, columns]
+                features[:, places] = np.where(codes >= 0, codes == parameters[0], np.nan)
+        return features
 
-def _features(
-    coded: np.ndarray, scale: Scale, column: np.ndarray, kind: np.ndarray, parameters: np.ndarray
-) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        features = scale.standard(coded).clip(-FARTHEST, FARTHEST).take(column, axis=1)
-    if (bent := kind == WARPED).any():
-        features[:, bent] = warped(features[:, bent], *parameters[bent].T)
-    if (marks := kind == MISSING).any():
-        features[:, marks] = np.isnan(coded[:, column[marks]])
-    if (marks := kind == CATEGORY).any():
-        codes = coded[:, column[marks]]
-        features[:, marks] = np.where(codes >= 0, codes == parameters[marks, 0], np.nan)
-    return features
+    @cached_property
+    def _derived(self) -> list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        each = {kind: np.flatnonzero(self.kind == kind) for kind in (WARPED, MISSING, CATEGORY)}
+        return [(k, p, self.column[p], self.parameters[p].T) for k, p in each.items() if len(p)]
+
+    def _scale_of(self, part: Part) -> tuple[Scale, np.ndarray] | None:
+        return _weighed(self._unscaled(part.coded), part.weights)
 
 
-class _Tally:
-    """What one pass over the blocks tells of each column."""
+class _Tally(NamedTuple):
+    """What one pass tells of each column."""
 
-    def __init__(self, blocks: Blocks, categories: list[Any]) -> None:
-        self.rows, self.missing = 0, np.zeros(len(categories), int)
-        self.ranges = np.full((2, len(categories)), np.nan)
-        self.counts = {d: np.zeros(len(c)) for d, c in enumerate(categories) if c is not None}
-        self.scale = Scale.of_blocks(self._add(*block) for block in blocks)
+    rows: int
+    missing: np.ndarray
+    ranges: np.ndarray
+    counts: dict[int, np.ndarray]
+    scale: Any
 
-    def _add(self, coded: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.rows += len(coded)
-        self.missing += np.isnan(coded).sum(0)
-        self.ranges[0] = np.fmin(self.ranges[0], np.fmin.reduce(coded))
-        self.ranges[1] = np.fmax(self.ranges[1], np.fmax.reduce(coded))
-        for d, counts in self.counts.items():
+    @classmethod
+    def of(cls, sizes: dict[int, int], part: Part) -> "_Tally":
+        coded, counts = part.coded, {}
+        for d, size in sizes.items():
             present = coded[:, d] >= 0
-            counts += np.bincount(coded[present, d].astype(int), weights[present], len(counts))
-        return coded, weights
+            counts[d] = np.bincount(coded[present, d].astype(int), part.weights[present], size)
+        ranges = np.array([end.reduce(coded, initial=np.nan) for end in (np.fmin, np.fmax)])
+        return cls(
+            len(coded), np.isnan(coded).sum(0), ranges, counts, _weighed(coded, part.weights)
+        )
+
+    @classmethod
+    def merged(cls, parts: list["_Tally"]) -> "_Tally":
+        rows, missing, ranges, counts, scales = zip(*parts, strict=True)
+        lows, highs = np.swapaxes(ranges, 0, 1)
+        ends = np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
+        return cls(
+            sum(rows), total(missing), ends, total(counts), Scale.merged([*filter(None, scales)])
+        )
 
 
-def _every(step: int, blocks: Blocks) -> np.ndarray:
-    parts, passed = [], 0
-    for coded, _ in blocks:
-        parts.append(coded[-passed % step :: step].copy())
-        passed += len(coded)
-    return np.concatenate(parts)
+def _weighed(values: np.ndarray, weights: np.ndarray) -> tuple[Scale, np.ndarray] | None:
+    return (Scale.of(values, weights), weights @ ~np.isnan(values)) if len(values) else None
+
+
+def _sample(fraction: float, part: Part) -> Part:
+    return part if fraction >= 1 else rows_of(part, lots(part.numbers, 0) < fraction)
+
+
+def _feature_table(tally: _Tally, sample: Part) -> np.ndarray:
+    """A row for each feature: its column, its kind and its two parameters."""
+    features, scale = [], tally.scale
+    for d, column in enumerate(sample.coded.T):
+        if d in tally.counts:
+            features += [(d, CATEGORY, code, 0.0) for code in _commonest(tally.counts[d])]
+        elif scale.spread[d] > 0:
+            features.append((d, NUMBER, 0.0, 0.0))
+            values = column[~np.isnan(column)]
+            if len(column) < tally.rows:  # one wild value is reason enough for a warp
+                values = np.r_[values, tally.ranges[:, d]]
+            if warp := choose_warp((values - scale.centre[d]) / scale.spread[d]):
+                features.append((d, WARPED, *warp))
+        if 0 < tally.missing[d] < tally.rows:
+            features.append((d, MISSING, 0.0, 0.0))
+    return np.array(features or [(0, NUMBER, 0, 0)], dtype=float)
 
 
 def _commonest(counts: np.ndarray) -> np.ndarray:

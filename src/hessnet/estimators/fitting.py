@@ -1,25 +1,39 @@
 """What the regressor and the classifier share in fitting: settings, encoding and threads."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from numbers import Integral
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from hessnet import __version__
+from hessnet.arrays.dask_rows import partitions
+from hessnet.arrays.devices import checked_device
+from hessnet.arrays.namespace import is_dask
+from hessnet.arrays.parts import Parts
 from hessnet.arrays.threads import CORES, available_threads, limited_threads
-from hessnet.estimators.committee import Member
+from hessnet.derivatives.spread import refuse_remote_device
+from hessnet.estimators import intake
+from hessnet.estimators.committee import Committee
+from hessnet.estimators.effort import Effort, Progress, silent
 from hessnet.estimators.encoding import Encoder
-from hessnet.estimators.frames import coded_for_fit, coded_like_fit
-from hessnet.estimators.planning import Plan, checked_committee, checked_hidden
-from hessnet.estimators.problem import on_grid
-from hessnet.estimators.progress import Progress, silent
+from hessnet.estimators.frames import coded_like_fit
+from hessnet.estimators.large import fit_large
+from hessnet.estimators.planning import TRYING, Plan, checked_committee, checked_hidden
+from hessnet.estimators.problem import Problem, on_grid
 from hessnet.estimators.reading import Reading
 from hessnet.estimators.region import Region
-from hessnet.estimators.selection import HeldOut
+from hessnet.estimators.sampling import is_large
+from hessnet.estimators.selection import HeldOut, Selection
 from hessnet.estimators.sensitivity import effects
 from hessnet.network.passes import compiling, compiling_for, compiling_once
 
@@ -27,7 +41,7 @@ _CELLS_PER_THREAD = 2000
 
 
 class Fitting(BaseEstimator):
-    members_: list[Member]
+    members_: Committee
     encoder_: Encoder
     region_: Region
     relevance_: np.ndarray
@@ -37,6 +51,8 @@ class Fitting(BaseEstimator):
     validation_: dict[str, Any]
     held_out_: HeldOut
     """What the folds predicted for each training row. It is not saved."""
+    stopped_early_: bool
+    """Whether `max_seconds` cut the training short. It is not saved."""
 
     def __init__(
         self,
@@ -45,11 +61,15 @@ class Fitting(BaseEstimator):
         committee: str | int = "auto",
         random_state: Any = 0,
         n_jobs: int | None = -1,
+        max_seconds: float | None = None,
+        device: Any = "cpu",
     ) -> None:
         self.hidden = hidden
         self.committee = committee
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.max_seconds = max_seconds
+        self.device = device
 
     def fit(
         self,
@@ -59,36 +79,70 @@ class Fitting(BaseEstimator):
         *,
         groups: Any = None,
         progress: Progress = silent,
+        checkpoint: str | Path | None = None,
     ) -> Self:
         """Fit the committee. A `sample_weight` of 2 counts a row twice.
 
         Rows with the same value in `groups` are held out together. `progress` is called with the
-        title of a stage, its finished parts and their total.
+        title of a stage, its finished work and its total. A fit that is killed goes on from its
+        `checkpoint` file when it is run again. X may be a Dask array or data frame.
         """
-        hidden, size = checked_hidden(self.hidden), checked_committee(self.committee)
         if y is None:
             raise ValueError("a fit requires y to be passed, but the target y is None")
-        fitted = type(self)(**self.get_params())  # a fit that fails leaves this one as it was
-        coded, categories = coded_for_fit(fitted, X)
-        targets = fitted._first_targets(y)
-        fitted.target_names_ = _target_names(y, targets)
-        check_consistent_length(coded, targets, groups)
-        weights = checked_sample_weight(sample_weight, len(coded))
-        if not (kept := weights > 0).all():
-            coded, targets, weights = coded[kept], targets[kept], weights[kept]
-            groups = None if groups is None else np.asarray(groups)[kept]
-        if len(coded) < 2:
-            raise ValueError("a fit needs 2 or more rows, and there is only 1 sample")
-        fitted.encoder_ = Encoder.fit(coded, categories, weights)
+        columns = {"y": y, "sample_weight": sample_weight, "groups": groups}
+
+        def read(model: Any) -> tuple[Parts, list[Any]]:
+            if is_dask(X):
+                return intake.from_partitions(model, partitions(X, **columns))
+            return intake.from_memory(model, X, **columns)
+
+        return self._fit_table(read, progress, checkpoint, keeps_rows=not is_dask(X))
+
+    def _fit_table(
+        self,
+        read: Callable[[Any], tuple[Parts, list[Any]]],
+        progress: Progress,
+        checkpoint: str | Path | None,
+        *,
+        keeps_rows: bool,
+    ) -> Self:
+        from hessnet.formats.checkpoint import Checkpoint
+
+        hidden, size = checked_hidden(self.hidden), checked_committee(self.committee)
+        effort, device = Effort(progress, self._budget()), checked_device(self.device)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        plan = Plan(fitted.encoder_, hidden, size, groups, seed, progress)
-        with self._training_on(coded):
-            features = on_grid(fitted.encoder_.features(coded))
-            fitted._fit(features, targets, weights[:, None], plan)
-            fitted._describe(features)
+        kept = None if checkpoint is None else Checkpoint(checkpoint)
+        # A fit that fails leaves this one as it was.
+        model = type(self)(**self.get_params())
+        with limited_threads(self._threads()):
+            parts, categories = read(model)
+            refuse_remote_device(parts, device)
+            if (rows := sum(parts.each(lambda piece: len(piece.coded)))) < 2:
+                raise ValueError(f"a fit needs 2 or more rows, and there is only {rows} sample")
+            if kept:
+                settings = (
+                    __version__,
+                    type(self).__name__,
+                    hidden,
+                    size,
+                    seed,
+                    self.max_seconds is None,
+                )
+                content = b"".join([repr(settings).encode(), *parts.each(intake.digest)])
+                effort.states = kept.states_for(hashlib.sha256(content).hexdigest())
+                effort.save = kept.save
+            if effort.states:
+                progress("Going on from the checkpoint", 0, 1)
+            model.encoder_ = Encoder.fit(parts, categories)
+            plan = Plan(model.encoder_, hidden, size, seed, effort, device, keeps_rows)
+            if is_large(rows, len(model.encoder_.column)):
+                model = fit_large(model, parts, rows, plan)
+            else:
+                model = plan.gathered(parts, TRYING, partial(_fit_whole, model))
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self.__dict__.update(vars(fitted))
+        self.__dict__.update({name: v for name, v in vars(model).items() if name.endswith("_")})
+        self.stopped_early_ = effort.stopped_early
         return self
 
     @property
@@ -101,17 +155,38 @@ class Fitting(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _first_targets(self, y: Any) -> np.ndarray:
-        """Check y, and record its form."""
+    @staticmethod
+    def _target_values(y: Any) -> np.ndarray:
+        """Check y, and return a few values that tell its form."""
         raise NotImplementedError
 
-    def _fit(
+    def _learn_targets(self, values: np.ndarray) -> int:
+        """Record the form of y. Returns the number of targets."""
+        raise NotImplementedError
+
+    def _coded_targets(self, y: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _problem_of(
+        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Problem:
+        """From coded targets."""
+        raise NotImplementedError
+
+    def _select(
         self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, plan: Plan
-    ) -> None:
+    ) -> Selection:
         raise NotImplementedError
 
-    def _describe(self, features: np.ndarray) -> None:
-        self.n_rows_ = len(features)
+    def _conclude(
+        self, selection: Selection, targets: np.ndarray, weights: np.ndarray, plan: Plan
+    ) -> None:
+        """The members, the error bars and the held-out figures."""
+        raise NotImplementedError
+
+    def _describe(self, features: np.ndarray, rows: int = 0) -> None:
+        """`rows` are given where the features are a sample of them."""
+        self.n_rows_ = rows or len(features)
         self.region_ = Region.around(features, self.encoder_)
         with compiling(False):
             self._keep_effects(*effects(self.members_, self.encoder_, features))
@@ -120,7 +195,8 @@ class Fitting(BaseEstimator):
         self.relevance_ = np.sqrt((shown**2).mean(1))
 
     def _coded(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        if "members_" not in vars(self):
+            check_is_fitted(self)
         return coded_like_fit(self, X, self.encoder_.categories)
 
     @contextmanager
@@ -130,11 +206,20 @@ class Fitting(BaseEstimator):
         with limited_threads(threads), compiling_for(len(rows)):
             yield
 
+    def _predicting(self, coded: np.ndarray) -> AbstractContextManager[np.ndarray]:
+        """Gives the rows' features. For one row, setting the threads would take the longest."""
+        return nullcontext(self.encoder_.features(coded)) if len(coded) == 1 else self._many(coded)
+
     @contextmanager
-    def _predicting(self, coded: np.ndarray) -> Iterator[np.ndarray]:
-        """Gives the rows' features."""
+    def _many(self, coded: np.ndarray) -> Iterator[np.ndarray]:
         with limited_threads(self._threads()), compiling_once(len(coded)):
             yield self.encoder_.features(coded)
+
+    def _budget(self) -> float:
+        seconds = math.inf if self.max_seconds is None else self.max_seconds
+        if not isinstance(seconds, Real) or not seconds > 0:
+            raise ValueError(f"max_seconds must be a positive number or None, not {seconds!r}")
+        return float(seconds)
 
     def _threads(self) -> int:
         """As in joblib, −1 is all cores and −2 all but one. A limit on BLAS limits those too."""
@@ -144,22 +229,11 @@ class Fitting(BaseEstimator):
         return int(jobs) if jobs > 0 else max(1, min(CORES + 1 + int(jobs), available_threads()))
 
 
-def checked_sample_weight(sample_weight: Any, rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(rows)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but shape ({rows},) is needed")
-    if weights.min() < 0 or weights.max() == 0:
-        raise ValueError("sample_weight must not be negative, and needs a non-zero weight")
-    return weights
-
-
-def _target_names(y: Any, targets: np.ndarray) -> list[str]:
-    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
-    count = targets.reshape(len(targets), -1).shape[1]
-    if len(names) == count and None not in names:
-        return list(map(str, names))
-    return ["y"] if count == 1 else [f"y{k + 1}" for k in range(count)]
+def _fit_whole(model: Fitting, plan: Plan, piece: intake.Piece) -> Fitting:
+    plan, weights = replace(plan, groups=piece.groups), piece.weights[:, None]
+    with model._training_on(piece.coded):
+        features = on_grid(model.encoder_.features(piece.coded))
+        selection = model._select(features, piece.targets, weights, plan)
+        model._conclude(selection, piece.targets, weights, plan)
+        model._describe(features)
+    return plan.handed_back(model)

@@ -5,6 +5,7 @@ All of it is fitted to the errors on held-out rows.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,6 +18,7 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.estimators.encoding import MISSING, Encoder
 from hessnet.estimators.inputs import screened
+from hessnet.estimators.merging import Merged
 from hessnet.estimators.problem import Problem
 from hessnet.network.passes import compiling, compiling_once
 
@@ -25,7 +27,7 @@ _FIRST_DEGREES, _FIRST_FACTOR = 6.0, 0.5  # assumed while the noise's shape is f
 _AVERAGED_AWAY = 0.8  # of a single network's chance, by the others of its kind
 _MOST_INPUTS = 12
 _MANY_GAPS = 12
-_MOST_ROWS = 20_000
+_MOST_ROWS, _FEW_ROWS = 20_000, 32
 _CHOICES = 10  # about how many rows' worth of luck the choices made on the same errors take up
 _FLOOR = 1e-20  # of a squared scale, for standardised targets
 _DEGREES = 3.0, 100.0
@@ -66,8 +68,16 @@ class Noise:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The noise's part and the model's."""
         X = _inputs(features[:, self.features], mean)
-        shape = np.mean([self.network.predict(w, X)[:, 0] for w in self.weights], axis=0)
+        if len(X) <= _FEW_ROWS:
+            shape = self._merged.outputs(self._merged.forward(X)).mean(0)[0]
+        else:
+            shape = np.mean([self.network.predict(w, X)[:, 0] for w in self.weights], axis=0)
         return self.level * np.exp(shape.clip(*self.limits)), self.factor * variance
+
+    @cached_property
+    def _merged(self) -> Merged:
+        count = len(self.weights)
+        return Merged([self.network] * count, list(self.weights), [None] * count)
 
 
 def squared_scales(
@@ -136,7 +146,7 @@ def t_log_density(squares: np.ndarray, squared_scale: np.ndarray, degrees: objec
 
 
 def _inputs(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return np.c_[features, mean]
+    return np.concatenate([features, mean[:, None]], axis=1)
 
 
 def _telling(features: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:

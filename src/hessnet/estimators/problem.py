@@ -20,6 +20,8 @@ class Problem:
     weights: np.ndarray
     """(N, 1), or (N, K) where some targets have been set aside."""
     output: str
+    device: Any = None
+    """Where its losses are worked out."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -34,7 +36,9 @@ class Problem:
 
     def loss(self, network: Network, projection: np.ndarray | None) -> Loss:
         weights = None if (self.weights == 1).all() else self.weights
-        return Loss(network, project(self.features, projection), self.targets, weights)
+        return Loss(
+            network, project(self.features, projection), self.targets, weights, device=self.device
+        )
 
 
 def on_grid(standard: np.ndarray) -> np.ndarray:
@@ -53,17 +57,10 @@ def picking(features: np.ndarray, total: int) -> np.ndarray:
 
 def assign_folds(problem: Problem, groups: Any, count: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold. A group stays in one fold, and each class is spread over them all."""
-    group = _copies(problem) if groups is None else _numbered(groups, len(problem))
-    sizes = np.bincount(group)
-    if len(sizes) < 2:
-        raise ValueError(
-            "rows are held out to set and test the model, so 2 or more groups are needed"
-        )
-    if sizes.max() > 2 / 3 * len(problem):
-        raise ValueError(
-            f"one group holds {sizes.max() / len(problem):.0%} of the rows, which leaves too few "
-            "to train on while it is held out; use smaller groups"
-        )
+    group = np.arange(len(problem)) if groups is None else pd.factorize(groups)[0]
+    if groups is None and has_copies(problem.features, problem.targets):
+        group = _numbered(np.c_[problem.features, problem.targets])
+    require_divisible(sizes := np.bincount(group))
     strata = np.zeros(len(sizes), int)
     if problem.output != "linear":
         strata[group] = np.c_[np.full(len(problem), 0.5), problem.targets].argmax(1)
@@ -74,23 +71,28 @@ def assign_folds(problem: Problem, groups: Any, count: int, rng: np.random.Gener
     return fold[group]
 
 
-def _numbered(groups: Any, rows: int) -> np.ndarray:
-    groups = np.asarray(groups)
-    if groups.shape != (rows,):
-        raise ValueError(f"groups has shape {groups.shape}, but shape ({rows},) is needed")
-    return pd.factorize(groups, use_na_sentinel=False)[0]
+def require_divisible(sizes: np.ndarray) -> None:
+    """Of the groups."""
+    if len(sizes) < 2:
+        raise ValueError(
+            "rows are held out to set and test the model, so 2 or more groups are needed"
+        )
+    if sizes.max() > 2 / 3 * sizes.sum():
+        raise ValueError(
+            f"one group holds {sizes.max() / sizes.sum():.0%} of the rows, which leaves too few "
+            "to train on while it is held out; use smaller groups"
+        )
 
 
-def _copies(problem: Problem) -> np.ndarray:
+def has_copies(inputs: np.ndarray, targets: np.ndarray) -> bool:
     """Copies of a row form a group, or a model would be scored on rows that it has seen.
 
     Where inputs take few values, equal rows are separate observations and are left apart.
     """
+    different, sizes = _numbered(inputs).max(), np.bincount(_numbered(np.c_[inputs, targets]))
+    copied = different >= 20 and len(sizes) - 1 <= 1.1 * different
+    return bool(copied and 1 < sizes.max() < len(inputs) / 3)
 
-    def numbered(values: np.ndarray) -> np.ndarray:
-        return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))[0]
 
-    inputs = numbered(problem.features)
-    rows = numbered(np.c_[inputs, problem.targets])
-    copied = inputs.max() >= 20 and rows.max() <= 1.1 * inputs.max()
-    return rows if copied and np.bincount(rows).max() < len(rows) / 3 else np.arange(len(rows))
+def _numbered(rows: np.ndarray) -> np.ndarray:
+    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(rows), index=False))[0]

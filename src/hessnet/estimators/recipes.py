@@ -31,6 +31,8 @@ class Recipe:
     """Weakens the prior of all stops."""
     reduction: Literal["screened", "components"] = "screened"
     most_inputs: int = 1 << 30
+    brief: bool = False
+    """Whether training will go on with many more rows, so that a trial need only start it."""
 
     def network(self, inputs: int, problem: Problem) -> Network:
         return Network(

@@ -6,11 +6,15 @@ import numpy as np
 
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.evidence import Training
-from hessnet.estimators.committee import Member
+from hessnet.estimators.committee import Committee, Member
 from hessnet.estimators.encoding import CATEGORY, MISSING, Encoder, Scale
+from hessnet.estimators.growth import sampled_posterior
 from hessnet.estimators.problem import Problem
+from hessnet.estimators.sampling import is_large
+from hessnet.estimators.trials import form_for
 
 _SETTLING = 8, 0.5  # the most steps, and the gain in nats below which they end
+_SETTLING_LARGE, _LARGE_DAMPING = (3, 30.0), 1e-6
 _MOST_CHANGE = 0.15  # in the number of rows
 _MOST_RESCALING = 1.5  # of a column's standard deviation, as when a typo comes or goes
 _MOST_DRIFT = 0.2  # of the log-likelihood per target
@@ -34,7 +38,7 @@ def require_features_for(encoder: Encoder, coded: np.ndarray, weights: np.ndarra
         raise LargeChange
 
 
-def refitted(members: list[Member], rows_before: int, problem: Problem) -> list[Member]:
+def refitted(members: Committee, rows_before: int, problem: Problem) -> list[Member]:
     """The members at their minima on `problem`, under the same priors and noise levels."""
     rows = len(problem)
     if abs(rows - rows_before) > max(2, _MOST_CHANGE * rows_before):
@@ -44,8 +48,12 @@ def refitted(members: list[Member], rows_before: int, problem: Problem) -> list[
         training = Training.resumed(
             member.posterior, problem.loss(member.network, member.projection)
         )
-        training.settle(*_SETTLING)
-        return replace(member, posterior=training.posterior())
+        if not is_large(rows, problem.features.shape[1]):
+            training.settle(*_SETTLING)
+            return replace(member, posterior=training.posterior().on_host())
+        training.kind, training.damping = form_for(training.loss), _LARGE_DAMPING * rows
+        training.settle(*_SETTLING_LARGE)
+        return replace(member, posterior=sampled_posterior(training))
 
     after = parallel_map(moved, members)
     drifts = [

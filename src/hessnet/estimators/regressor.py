@@ -13,15 +13,16 @@ from hessnet.bayes.posterior import laplace
 from hessnet.bayes.prior import Prior
 from hessnet.estimators import noise as noises
 from hessnet.estimators.base import Estimator
-from hessnet.estimators.committee import PRUNED, Member, mean_of, moments_of
+from hessnet.estimators.committee import PRUNED, Committee, Member
 from hessnet.estimators.distilling import Lesson, Student
 from hessnet.estimators.encoding import Scale
-from hessnet.estimators.fitting import checked_sample_weight
+from hessnet.estimators.intake import checked_sample_weight
 from hessnet.estimators.noise import Noise
 from hessnet.estimators.planning import Plan
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.refitting import LargeChange
-from hessnet.estimators.selection import HeldOut
+from hessnet.estimators.rowwise import rowwise
+from hessnet.estimators.selection import HeldOut, Selection
 from hessnet.estimators.wild import select_without_wild, wild_limits
 
 Summary = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -32,7 +33,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     `hidden` is "auto" or the sizes of the hidden layers, and `committee` "auto" or the number of
     networks: `hidden=(10,), committee=1` gives one plain network. The model depends on
-    `random_state` but not on `n_jobs`. X may hold categories and missing values.
+    `random_state` but not on `n_jobs`. X may hold categories and missing values. `max_seconds` is a
+    time budget for a fit, and `device="cuda"` trains on a GPU. For a Dask X, the predictions are
+    Dask arrays.
 
     `input_std`, where a method takes it, adds the inputs' measurement errors to the error bar: a
     standard deviation for each column or each cell, or a dict of them by column name.
@@ -44,6 +47,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     wild_limits_: np.ndarray
     """For each target, the standardised residual from which a value was set aside; 0 for none."""
 
+    @rowwise
     def predict(self, X: Any, return_std: bool = False, *, input_std: Any = None) -> Any:
         """The expected target, shaped like y.
 
@@ -52,7 +56,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         if return_std:
             return self.predict_summary(X, input_std=input_std)[:2]
         with self._predicting(self._coded(X)) as features:
-            return self._in_units(mean_of(self.members_, features))
+            return self._in_units(self.members_.mean(features))
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, input_std: Any = None
@@ -60,6 +64,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         """(low, high), between which a new target falls with the probability `level`."""
         return self.predict_summary(X, level, input_std=input_std)[2:]
 
+    @rowwise
     def predict_summary(self, X: Any, level: float = 0.95, *, input_std: Any = None) -> Summary:
         """(mean, std, low, high), for the work of one of them."""
         with self._predicting(coded := self._coded(X)) as features:
@@ -71,12 +76,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
                 noise = noise + carried.sum(2) / self._variance_ratio
         return self._summary(mean, noise + model, level)
 
+    @rowwise
     def predict_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The standard deviation in two parts, whose squares add up: noise, and the model."""
         with self._predicting(coded := self._coded(X)) as features:
             _, noise, model = self._distribution(coded, features)
         return self._std(noise), self._std(model)
 
+    @rowwise
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log of the predictive density at each target, shaped like y."""
         with self._predicting(coded := self._coded(X)) as features:
@@ -85,6 +92,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         density = noises.t_log_density(errors**2, noise + model, self._degrees)
         return self._shaped(density - np.log(self.target_scale_.spread))
 
+    @rowwise
     def jacobian(self, X: Any) -> np.ndarray:
         """∂prediction/∂input in the user's units, shaped (N, K, D); 0 for a category or a gap."""
         with self._predicting(coded := self._coded(X)) as features:
@@ -133,13 +141,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def of_features(self, features: np.ndarray) -> np.ndarray:
         """In standard units: the mean, and the two parts of the squared scale."""
-        mean, variance = moments_of(self.members_, features)
+        mean, variance = self.members_.moments(features)
         return np.stack([mean, *noises.squared_scales(self.noise_, features, mean, variance)])
 
     def _distribution(self, coded: np.ndarray, features: np.ndarray) -> np.ndarray:
         parts = self.of_features(features)
+        gaps, negative = np.isnan(coded), coded < 0
         for k, noise in enumerate(self.noise_):
-            parts[2, :, k] += np.isnan(coded) @ noise.if_missing + (coded < 0) @ noise.if_unseen
+            parts[2, :, k] += gaps @ noise.if_missing + negative @ noise.if_unseen
         return parts
 
     def _keep_effects(self, own: np.ndarray, shown: np.ndarray) -> None:
@@ -147,21 +156,40 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         each = zip(self.noise_, own.T, strict=True)
         self.noise_ = [noise.with_effects(e, self.encoder_, self.n_rows_) for noise, e in each]
 
-    def _first_targets(self, y: Any) -> np.ndarray:
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        self.flat_target_ = y.ndim == 1
+    @staticmethod
+    def _target_values(y: Any) -> np.ndarray:
+        return np.zeros((0, *_numbers(y).shape[1:]))
+
+    def _learn_targets(self, values: np.ndarray) -> int:
+        self.flat_target_ = values.ndim == 1
+        return 1 if self.flat_target_ else values.shape[1]
+
+    def _coded_targets(self, y: Any) -> np.ndarray:
+        y = _numbers(y)
         return y.reshape(len(y), -1)
 
-    def _fit(
+    def _problem_of(
+        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Problem:
+        standard = self.target_scale_.standard(targets).clip(-1e100, 1e100)
+        return Problem(features, standard, weights, "linear")
+
+    def _select(
         self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, plan: Plan
-    ) -> None:
+    ) -> Selection:
         self.target_scale_, selection = select_without_wild(features, targets, weights, plan.select)
+        return selection
+
+    def _conclude(
+        self, selection: Selection, targets: np.ndarray, weights: np.ndarray, plan: Plan
+    ) -> None:
         problem, mean, variance = selection.problem, selection.prediction(), selection.variance()
+        features = problem.features
         self.noise_ = noises.fit_noises(problem, mean, variance, plan.seed)
         squared_scale = sum(noises.squared_scales(self.noise_, features, mean, variance))
         self.noise_ = noises.for_whole_committee(self.noise_, selection.avoidable() / squared_scale)
-        self.members_ = selection.members(plan.progress)
-        self.wild_limits_ = wild_limits(mean_of(self.members_, features) - problem.targets, problem)
+        self.members_ = Committee(selection.members(plan.effort))
+        self.wild_limits_ = wild_limits(self.members_.mean(features) - problem.targets, problem)
 
         def rmse(prediction: np.ndarray, counts: np.ndarray) -> list[float]:
             squares = _average(np.where(counts > 0, prediction - problem.targets, 0) ** 2, counts)
@@ -184,7 +212,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         features, targets = self.encoder_.features(coded), self._standard_targets(y, len(coded))
         weights = checked_sample_weight(sample_weight, len(coded))[:, None]
         if self.wild_limits_.any():
-            residuals = np.abs(mean_of(self.members_, features) - targets)
+            residuals = np.abs(self.members_.mean(features) - targets)
             weights = weights * ((self.wild_limits_ == 0) | (residuals < self.wild_limits_))
         return Problem(features, targets, weights, "linear")
 
@@ -192,7 +220,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         weights = np.broadcast_to(problem.weights, problem.targets.shape)
         if ((weights == 0).sum(0) != self.validation_["wild_targets"]).any():
             raise LargeChange
-        squares = (mean_of(self.members_, problem.features) - problem.targets) ** 2
+        squares = (self.members_.mean(problem.features) - problem.targets) ** 2
         rmse = self.target_scale_.spread * np.sqrt(_average(squares, weights))
         if (rmse > 1.15 * np.array(self.validation_["tame_rmse"])).any():
             raise LargeChange
@@ -209,7 +237,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         """Its error bars are fitted to its misses of targets that are drawn from the committee."""
         (network, w, projection, excess), features = student, lesson.rows.features
         prior, beta = Prior.weight_decay(network, len(w) / (1 + w @ w)), lesson.rows.weights.max(0)
-        posterior = laplace(real.loss(network, projection), w, prior, noise_precision=beta)
+        posterior = laplace(
+            real.loss(network, projection).sampled(50_000, 0), w, prior, noise_precision=beta
+        )
         model = self._with([Member(PRUNED, 1.0, posterior, projection)], real)
         mean, noise, uncertain = self.of_features(features)
         draws = np.random.default_rng(0).standard_t(self._degrees, mean.shape)
@@ -218,7 +248,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             targets=mean + draws * np.sqrt(noise + uncertain),
             weights=np.ones((len(mean), 1)),
         )
-        model.noise_ = noises.fit_noises(drawn, *moments_of(model.members_, features), 0)
+        model.noise_ = noises.fit_noises(drawn, *model.members_.moments(features), 0)
         model = model._with(model.members_, real)  # the new noise has yet to learn of gaps
         rise = np.sqrt(1 + 2 * excess / len(beta))
         raised = {
@@ -229,9 +259,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _left_out(self, problem: Problem) -> np.ndarray:
         shifts = zip(self.members_, self._shifts(problem), strict=True)
-        return mean_of(self.members_, problem.features) + sum(
-            m.share * shift for m, shift in shifts
-        )
+        return self.members_.mean(problem.features) + sum(m.share * shift for m, shift in shifts)
 
     @property
     def _degrees(self) -> np.ndarray:
@@ -263,13 +291,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     def _standard_targets(self, y: Any, rows: int) -> np.ndarray:
         if isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(self.target_names_):
             y = y.rename(columns=str)[self.target_names_]
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        y = _numbers(y)
         shape = (rows, len(self.noise_))
         if y.reshape(len(y), -1).shape != shape:
             raise ValueError(
                 f"y has shape {y.shape}, but shape {shape[: 2 - self.flat_target_]} is needed"
             )
         return self.target_scale_.standard(y.reshape(shape)).clip(-1e100, 1e100)
+
+
+def _numbers(y: Any) -> np.ndarray:
+    return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
 
 
 def _average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

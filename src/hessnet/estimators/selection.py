@@ -1,22 +1,21 @@
 """From trials on the folds to a committee on all the rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from hessnet.arrays.namespace import to_host
 from hessnet.arrays.threads import parallel_map
 from hessnet.estimators.committee import Member
+from hessnet.estimators.effort import Effort, Job, State
 from hessnet.estimators.problem import Problem
-from hessnet.estimators.progress import Progress
 from hessnet.estimators.recipes import Recipe
 from hessnet.estimators.stacking import stack
 from hessnet.estimators.trials import Trial, run_trial
 from hessnet.network.passes import compiling_once
-
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 
 _LEAST_SHARE = 0.07  # a recipe that counts for less is not worth its members
 
@@ -44,6 +43,12 @@ class HeldOut:
     high: np.ndarray | None = None
     levels: np.ndarray | None = None
     """For numbers, with the 95% interval above: the least level whose interval holds the target."""
+    rows: np.ndarray | None = None
+    """Of a large table only a sample is held out: these are its places in the table."""
+
+    def of_sample(self, kept: np.ndarray, rows: np.ndarray) -> "HeldOut":
+        own = {name: v[kept] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **own, rows=rows[kept])
 
 
 @dataclass
@@ -107,20 +112,26 @@ class Selection:
             variance[self.folds == trial.fold] += share * part
         return variance
 
-    def members(self, progress: Progress) -> list[Member]:
-        tasks = [
+    def members(self, effort: Effort) -> list[Member]:
+        chosen = [
             (trial, stop, weights.sum() / entry.members)
             for entry, trials, weights in zip(self.entries, self.trials, self.weights, strict=True)
             if weights.any()
             for trial, stop in zip(trials, _stops(weights, entry.members), strict=False)
         ]
+        jobs = {
+            f"member {n}": Job(partial(_member, self.problem, *each), bool(each[0].recipe.hidden))
+            for n, each in enumerate(chosen)
+        }
+        return effort.run(jobs, 0.7, effort.stage("Training on all rows"))
 
-        def member(task: tuple[Trial, int, float]) -> Member:
-            trial, stop, share = task
-            posterior = trial.finished(stop, self.problem).posterior()
-            return Member(trial.recipe.name, float(share), posterior, trial.projection)
 
-        return _counted(member, tasks, progress, "Training on all rows")
+def _member(
+    problem: Problem, trial: Trial, stop: int, share: float, known: State | None
+) -> tuple[State, Member]:
+    training = trial.finished(stop, problem, known)
+    state, posterior = training.state(), training.posterior().on_host()
+    return state, Member(trial.recipe.name, float(share), posterior, trial.projection)
 
 
 def select(
@@ -128,20 +139,18 @@ def select(
     folds: np.ndarray,
     entries: list[Entry],
     groups: np.ndarray,
-    seed: int,
-    progress: Progress,
+    seed_and_round: tuple[int, int],
+    run: Callable[[dict[str, Job]], list[Any]],
 ) -> Selection:
-    count = folds.max() + 1
-    tasks = [(e, number) for e, entry in enumerate(entries) for number in range(entry.trials)]
-
-    def attempt(task: tuple[int, int]) -> tuple[Trial, np.ndarray]:
-        own_seed = int(np.random.SeedSequence([seed, *task]).generate_state(1)[0])
-        trial = run_trial(
-            entries[task[0]].recipe, problem, folds, task[1] % count, groups, own_seed
-        )
-        return trial, _held_out_predictions(trial)
-
-    done = iter(_counted(attempt, tasks, progress, "Trying networks on held-out rows"))
+    (seed, round_), jobs = seed_and_round, {}
+    for e, entry in enumerate(entries):
+        for n in range(entry.trials):
+            own_seed = int(np.random.SeedSequence([seed, e, n]).generate_state(1)[0])
+            settings = entry.recipe, problem, folds, n % (folds.max() + 1), groups, own_seed
+            jobs[f"trial {round_} {e} {n}"] = Job(
+                partial(_attempt, settings), bool(entry.recipe.hidden)
+            )
+    done = iter(run(jobs))
     trials, held_out = [], []
     for entry in entries:
         own = [next(done) for _ in range(entry.trials)]
@@ -150,22 +159,23 @@ def select(
             total[:, folds == trial.fold] += predictions
         trials.append([trial for trial, _ in own])
         held_out.append(total / np.bincount([trial.fold for trial, _ in own])[folds, None])
-    return Selection(
-        problem, folds, entries, trials, held_out, _weights(entries, held_out, problem)
-    )
+    return Selection(problem, folds, entries, trials, held_out, stacked(entries, held_out, problem))
+
+
+def _attempt(settings: Any, known: State | None) -> tuple[State, tuple[Trial, np.ndarray]]:
+    trial = run_trial(*settings, known=known)
+    return trial.state(), (trial, _held_out_predictions(trial))
 
 
 def _held_out_predictions(trial: Trial) -> np.ndarray:
     X, network = trial.held_out.X, trial.held_out.network
     if network.output == "linear":
         with compiling_once(len(X)):
-            return np.stack([network.predict(stop.w, X) for stop in trial.stops])
+            return np.stack([to_host(network.predict(stop.w, X)) for stop in trial.stops])
     return np.stack([stop.posterior().moderated_logits(X) for stop in trial.stops])
 
 
-def _weights(
-    entries: list[Entry], held_out: list[np.ndarray], problem: Problem
-) -> list[np.ndarray]:
+def stacked(entries: list[Entry], held_out: list[np.ndarray], problem: Problem) -> list[np.ndarray]:
     """Stack all the stops of all entries, leaving out the slightest entry until none is slight."""
     owner = np.repeat(np.arange(len(entries)), list(map(len, held_out)))
     candidates = np.concatenate(held_out)
@@ -182,18 +192,3 @@ def _weights(
 def _stops(weights: np.ndarray, count: int) -> np.ndarray:
     """A stop for each of so many members, in proportion to the stops' weights."""
     return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(count) + 0.5) / count)
-
-
-def _counted(
-    work: Callable[[Task], Outcome], tasks: Sequence[Task], progress: Progress, title: str
-) -> list[Outcome]:
-    done: list[None] = []
-
-    def counting(task: Task) -> Outcome:
-        outcome = work(task)
-        done.append(None)
-        progress(title, len(done), len(tasks))
-        return outcome
-
-    progress(title, 0, len(tasks))
-    return parallel_map(counting, tasks)

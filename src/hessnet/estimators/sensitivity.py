@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from hessnet.estimators.committee import Member, log_probabilities
+from hessnet.estimators.committee import Committee, log_probabilities
 from hessnet.estimators.encoding import NUMBER, WARPED, Encoder
 
 _MOST_RELATED = 150  # features among which relatives are looked for
@@ -13,7 +13,7 @@ _RELEVANCE_ROWS = 400
 _RELEVANCE_CELLS = 40_000  # rows × columns; a wide table is judged on fewer rows
 
 
-def by_features(members: list[Member], features: np.ndarray) -> np.ndarray:
+def by_features(members: Committee, features: np.ndarray) -> np.ndarray:
     """The derivatives of the mean, or of the logits, by the features: (N, K, features)."""
     total = np.zeros((len(features), members[0].network.sizes[-1], features.shape[1]))
     for member in members:
@@ -43,7 +43,7 @@ def by_columns(encoder: Encoder, coded: np.ndarray, slopes: np.ndarray) -> np.nd
 
 
 def effects(
-    members: list[Member], encoder: Encoder, features: np.ndarray
+    members: Committee, encoder: Encoder, features: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each column, (D, K): its own effect, and what is left of that beside its relatives.
 
@@ -79,7 +79,7 @@ def _regression(covariance: np.ndarray, given: np.ndarray) -> np.ndarray:
 class _Effect:
     """Of changing some features of a sample. A class's moderation stays that of the row itself."""
 
-    def __init__(self, members: list[Member], sample: np.ndarray) -> None:
+    def __init__(self, members: Committee, sample: np.ndarray) -> None:
         self.numbers = members[0].network.output == "linear"
         self.parts = []
         for member in members:

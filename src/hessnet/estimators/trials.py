@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hessnet.bayes.evidence import Training
-from hessnet.bayes.posterior import row_counts
 from hessnet.bayes.prior import Prior, connections
 from hessnet.derivatives.forms import Kind, cheapest_form
 from hessnet.derivatives.loss import Loss
+from hessnet.estimators.effort import State
 from hessnet.estimators.problem import Problem
 from hessnet.estimators.recipes import Recipe
 from hessnet.network.passes import compiling_once
+from hessnet.optimize.deadline import has_time_for
 
 # Steps: under the weak first prior; with one precision for all inputs; then with one each.
 _FREE_STEPS, _SHARED_STEPS, _OWN_STEPS = 10, 12, 6
@@ -26,7 +27,7 @@ _MOST_STAGES = 15  # while a trial is still gaining
 # The most steps on all rows, and the gain in nats below which they end. Leave-one-out and refitting
 # need a true minimum, and need it most where a single row counts for much.
 _FINISHING_FEW, _FINISHING_MANY, _FEW_ROWS = (80, 0.001), (24, 0.02), 4000
-_MOST_BETA = 1e10  # for standardised targets
+MOST_BETA = 1e10  # for standardised targets
 _RELIABLE_ROWS = 1500  # from which a fold's error shows changes of a percent
 
 
@@ -67,6 +68,9 @@ class Trial:
         if by_input is not None:
             _split_inputs(training, by_input)
         self._advance(training, _USUAL, _OWN_STEPS)
+        if self.recipe.brief:
+            self.stops = [training]
+            return
         if training.loss.network.output != "linear":
             self.stops = [training, *self._stricter(training, _STRICTER_CLASSES)]
             return
@@ -76,17 +80,31 @@ class Trial:
             self._advance_while_gaining(loose, _LOOSE, spare + 2)
         self.stops = [loose, training, *self._stricter(training, _STRICTER_NUMBERS)]
 
-    def finished(self, stop: int, problem: Problem) -> Training:
+    def finished(self, stop: int, problem: Problem, known: State | None) -> Training:
         """From one of the stops to a minimum on all the rows, with the same α and β."""
         training = self.stops[stop].on(problem.loss(self.held_out.network, self.projection))
-        training.kind, training.damping = _form_for(training.loss), 10 * training.damping
+        training.kind, training.damping = form_for(training.loss), 10 * training.damping
+        if known:
+            return training.with_state(known)
         with nullcontext() if self.recipe.hidden else compiling_once(len(problem)):
             if not self.recipe.hidden and not self.recipe.relevance:  # it cannot bend to the noise
-                training.most_beta = _MOST_BETA
+                training.most_beta = MOST_BETA
                 for _ in range(4):
                     training.step(update=True)
             training.settle(*(_FINISHING_FEW if len(problem) <= _FEW_ROWS else _FINISHING_MANY))
         return training
+
+    def state(self) -> State:
+        stops = enumerate(stop.state() for stop in self.stops)
+        flat = {f"{n} {name}": value for n, state in stops for name, value in state.items()}
+        return flat | {"stops": len(self.stops), "curve": np.array(self.curve)}
+
+    def restore(self, training: Training, state: State) -> None:
+        names, self.curve = list(training.state()), list(map(tuple, state["curve"]))
+        self.stops = [
+            training.with_state({name: state[f"{n} {name}"] for name in names})
+            for n in range(state["stops"])
+        ]
 
     def _stricter(self, training: Training, stages: tuple[Stage, ...]) -> list[Training]:
         """Once the error has clearly risen, or many rows show no gain, the last stop repeats."""
@@ -102,7 +120,7 @@ class Trial:
 
     def _advance(self, training: Training, stage: Stage, steps: int, every: int = 2) -> None:
         training.caution = stage.caution / self.recipe.leniency
-        counts, held_counts = row_counts(training.loss), row_counts(self.held_out)
+        counts, held_counts = training.loss.counts(), self.held_out.counts()
         # Heavy row weights add no independent evidence against overfitting.
         heaviness = np.maximum(counts / len(training.loss.X), 1) if stage.reach < 100 else 1
         for number in range(steps):
@@ -110,7 +128,9 @@ class Trial:
                 errors = self.held_out.by_output(training.w) / np.maximum(held_counts, 1e-300)
                 self.curve.append((training.loss.value(training.w) / counts.mean(), errors.sum()))
                 cap = stage.reach / (2 * errors + 1e-100) / heaviness
-                training.most_beta = np.minimum(cap, _MOST_BETA)
+                training.most_beta = np.minimum(cap, MOST_BETA)
+            if not has_time_for(training.step_seconds):
+                return
             training.step(update=update)
 
     def _advance_while_gaining(self, training: Training, stage: Stage, stages: int) -> int:
@@ -128,14 +148,25 @@ class Trial:
         return stages + 1 - len(errors)
 
     def _error(self, training: Training) -> float:
-        """For several numbers their geometric mean, since each has a noise level of its own."""
-        if self.held_out.network.output != "linear":
-            return self.held_out.value(training.w)
-        return float(np.exp(np.log(self.held_out.by_output(training.w) + 1e-300).mean()))
+        return held_out_error(self.held_out, training.w)
+
+
+def held_out_error(loss: Loss, w: np.ndarray) -> float:
+    """For several numbers their geometric mean, since each has a noise level of its own."""
+    if loss.network.output != "linear":
+        return loss.value(w)
+    return float(np.exp(np.log(loss.by_output(w) + 1e-300).mean()))
 
 
 def run_trial(
-    recipe: Recipe, problem: Problem, folds: np.ndarray, fold: int, groups: np.ndarray, seed: int
+    recipe: Recipe,
+    problem: Problem,
+    folds: np.ndarray,
+    fold: int,
+    groups: np.ndarray,
+    seed: int,
+    *,
+    known: State | None,
 ) -> Trial:
     """`groups` says which features share a prior precision."""
     seen = problem.on_rows(folds != fold)
@@ -145,22 +176,28 @@ def run_trial(
     trial = Trial(
         recipe, fold, projection, problem.on_rows(folds == fold).loss(network, projection)
     )
-    run = trial.run if recipe.hidden else trial.run_linear
-    run(
-        _start(recipe, seen.loss(network, projection), seed),
-        groups[picked] if recipe.relevance else None,
-    )
+    training = _start(recipe, seen.loss(network, projection), seed)
+    if known:
+        trial.restore(training, known)
+    else:
+        run = trial.run if recipe.hidden else trial.run_linear
+        run(training, groups[picked] if recipe.relevance else None)
     return trial
 
 
-def _form_for(loss: Loss) -> Kind:
-    """Exact forms are used for longer where they matter most: many rows, or no hidden layer."""
+def form_for(loss: Loss, rows: int = 0) -> Kind:
+    """Exact forms are used for longer where they matter most: many rows, or no hidden layer.
+
+    `rows` are given where the loss is a sample of them.
+    """
     linear = len(loss.network.sizes) == 2
-    return cheapest_form(loss, 4e9 if linear else float(np.clip(1e5 * len(loss.X), 4e8, 4e9)))
+    work = 4e9 if linear else float(np.clip(1e5 * (rows or loss.n_rows), 4e8, 4e9))
+    kind = cheapest_form(loss, work)
+    return "kronecker" if rows and kind == "rows" else kind
 
 
 def _start(recipe: Recipe, loss: Loss, seed: int) -> Training:
-    network, count = loss.network, row_counts(loss).mean()
+    network, count = loss.network, loss.counts().mean()
     w, (layer, source, _) = network.init(seed), connections(network)
     w[layer == 1] *= recipe.sharpness
     w[layer == len(network.sizes) - 1] *= 0.3 if recipe.hidden else 0
@@ -170,7 +207,7 @@ def _start(recipe: Recipe, loss: Loss, seed: int) -> Training:
         precision, beta = 1.0, (30.0 if recipe.hidden else 2.0) * len(loss.X) / count
     prior = Prior(groups, np.full(groups.max() + 1, precision))
     damping = count * (0.05 if recipe.hidden else 1e-4)
-    return Training(loss, w, prior, np.full(network.sizes[-1], beta), _form_for(loss), damping)
+    return Training(loss, w, prior, np.full(network.sizes[-1], beta), form_for(loss), damping)
 
 
 def _split_inputs(training: Training, by_input: np.ndarray) -> None:

@@ -58,6 +58,17 @@ def wild_limits(residuals: np.ndarray, problem: Problem) -> np.ndarray:
     return limits
 
 
+def screening_limits(selection: Selection, rows: int) -> np.ndarray:
+    """For each target, the residual from which it is wild in a table that was sampled.
+
+    If the sample had none: far beyond all of its errors, and 1% of the squares of all the rows.
+    """
+    errors = selection.prediction() - selection.problem.targets
+    unseen = np.maximum(4 * np.abs(errors).max(0), np.sqrt(0.01 * rows * (errors**2).mean(0)))
+    found = wild_limits(errors, selection.problem)
+    return np.where(found > 0, found, np.maximum(unseen, 1))
+
+
 def _wild(errors: np.ndarray, selection: Selection) -> np.ndarray:
     """Far out and alone: where the function itself is hard, the nearest rows are missed too."""
     wild, features = _far_out(errors, selection), selection.problem.features

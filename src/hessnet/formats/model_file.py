@@ -1,5 +1,6 @@
 """Saving a model, and loading one that is whole and consistent."""
 
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hessnet.derivatives.inverses import DenseInverse, Inverse, KroneckerInverse
 from hessnet.derivatives.network import Network
 from hessnet.estimators.base import Estimator
 from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.committee import Member
+from hessnet.estimators.committee import Committee, Member
 from hessnet.estimators.encoding import CATEGORY
 from hessnet.estimators.planning import checked_committee, checked_hidden
 from hessnet.estimators.reading import KINDS
@@ -101,7 +102,7 @@ def _model(document: Node) -> Regressor | Classifier:
     model.region_ = parts.REGION.read(document["region"])
     model.relevance_ = VECTOR.read(document["relevance"])
     model.n_rows_ = parts.WHOLE.read(document["rows"])
-    model.members_ = list(map(_member, document["members"]))
+    model.members_ = Committee(map(_member, document["members"]))
     if isinstance(model, Regressor):
         model.target_scale_ = parts.SCALE.read(document["target_scale"])
         model.flat_target_ = parts.FLAG.read(document["flat_target"])
@@ -115,10 +116,10 @@ def _model(document: Node) -> Regressor | Classifier:
 def _check_columns(model: Regressor | Classifier) -> None:
     encoder, reading, D = model.encoder_, model.reading_, model.n_features_in_
     names = getattr(model, "feature_names_in_", range(D))
-    by_column = (*vars(encoder.columns_scale).values(), encoder.lowest, encoder.highest)
+    by_column = (*astuple(encoder.columns_scale), encoder.lowest, encoder.highest)
     require(len(model.relevance_) == D, "relevance")
     require({len(x) for x in (*by_column, names, set(names), reading.inputs)} == {D}, "inputs")
-    by_feature = (*vars(encoder.features_scale).values(), encoder.kind, encoder.parameters)
+    by_feature = (*astuple(encoder.features_scale), encoder.kind, encoder.parameters)
     require(set(map(len, by_feature)) == {len(encoder.column)}, "features")
     require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(CATEGORY + 1)), "features")
     require(len(reading.targets) in (0, len(model.target_names_)), "targets")

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from hessnet.arrays.devices import beside
 from hessnet.arrays.namespace import Array, as_floats, cast, namespace, require_shape
 from hessnet.arrays.rows import Cost, Rows
 from hessnet.network.activations import ActivationChoice, activations_for
@@ -103,9 +104,10 @@ class Architecture:
         return X
 
     def pass_weights(self, w: Any, X: Array) -> Array:
-        """`w` as the passes take it: unmasked, and in float64 unless it and `X` are float32."""
+        """`w` as passes take it: unmasked, where `X` is, and in float64 unless both are float32."""
         w = self.checked_weights(w)
-        return self.layout.unmasked(cast(w, X) if w.itemsize <= X.itemsize else w)
+        w = cast(w, X) if w.itemsize <= X.itemsize else beside(w, X)
+        return self.layout.unmasked(w)
 
     def matrices(self, w: Any, X: Array) -> list[Array]:
         return self.layout.split(self.pass_weights(w, X))

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hessnet.arrays.namespace import Array
-from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Parts, Rows
+from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Rows, Terms
 from hessnet.arrays.threads import compiler_lock
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ def compiling(allowed: bool) -> Iterator[None]:
         yield
     finally:
         _compiling.reset(token)
+
+
+def may_compile() -> bool:
+    return _compiling.get()
 
 
 def compiling_for(rows: int) -> AbstractContextManager[None]:
@@ -72,7 +76,7 @@ class Pass:
         compiled = self._compiled(rows, vectors)
         result = np.empty((rows.count, *shape), vectors[0].dtype)
 
-        def fill(block: Block) -> Parts:
+        def fill(block: Block) -> Terms:
             compiled.run(block, vectors, result[block.start :])
             return ()
 
@@ -140,7 +144,7 @@ class _Compiled:
     """Where the totals hold each weight's sum, and the error's."""
 
     def totals(self, rows: Rows, vectors: list[np.ndarray]) -> np.ndarray:
-        def add(block: Block) -> Parts:
+        def add(block: Block) -> Terms:
             totals = np.zeros(self.program.n_totals, vectors[0].dtype)
             self.run(block, vectors, totals)
             return (("totals", totals),)

@@ -25,7 +25,7 @@ def gradient_descent(
 
     The default rate is 0.1 divided by the rows in a batch.
     """
-    rows = len(objective.loss.X)
+    rows = objective.loss.n_rows
     rate = _positive(0.1 / min(batch_size or rows, rows) if rate is None else rate, "rate")
     change = np.zeros_like(w)
     for batches in _passes(objective, batch_size, order, seed):
@@ -51,7 +51,7 @@ def adam(
     mean, square, updates = np.zeros_like(w), np.zeros_like(w), 0
     for batches in _passes(objective, batch_size, order, seed):
         for batch in batches:
-            gradient = batch.gradient(w) / len(batch.loss.X)
+            gradient = batch.gradient(w) / batch.loss.n_rows
             mean += (1 - decays[0]) * (gradient - mean)
             square += (1 - decays[1]) * (gradient**2 - square)
             updates += 1
@@ -65,7 +65,7 @@ def _passes(
 ) -> Iterator[Iterator[Objective]]:
     if order not in ("random", "sequential"):
         raise ValueError(f"order must be 'random' or 'sequential', not {order!r}")
-    rows, rng = len(objective.loss.X), np.random.default_rng(seed)
+    rows, rng = objective.loss.n_rows, np.random.default_rng(seed)
     size = rows if batch_size is None else int(_positive(batch_size, "batch_size"))
     while size >= rows:
         yield iter([objective])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hessnet.derivatives.forms import Form, Kind, KroneckerForm, cheapest_form, form_of
+from hessnet.derivatives.loss import Loss
 from hessnet.optimize.objective import Objective, Report
 
 _TRIALS = 40  # they raise the damping by 4⁴⁰: from rounding level to a step of nothing
@@ -46,11 +47,14 @@ class Marquardt:
     geodesic: bool = True
 
     def step(
-        self, objective: Objective, w: np.ndarray, form: Form
+        self, objective: Objective, w: np.ndarray, form: Form, sample: Loss | None = None
     ) -> tuple[np.ndarray, float] | None:
-        """Weights of a lower value, and that value; None if there are none to be found."""
+        """Weights of a lower value, and that value; None if there are none to be found.
+
+        If the `form` comes from a `sample` of the rows, so does the acceleration.
+        """
         value, gradient = objective.value_and_gradient(w)
-        before = self.damping
+        before, curving = self.damping, sample or objective.loss
         for _ in range(_TRIALS):
             try:
                 solve = form.solver(objective.precisions + self.damping)
@@ -63,7 +67,7 @@ class Marquardt:
             correction = np.zeros_like(w)
             # An iterative solve is too rough, and too dear, for a second-order correction.
             if self.geodesic and not isinstance(form, KroneckerForm):
-                correction = -0.5 * solve(objective.loss.acceleration(w, velocity))
+                correction = -0.5 * solve(curving.acceleration(w, velocity))
             if correction @ correction < _MOST_BEND**2 * (velocity @ velocity):
                 for length, change in _LENGTHS:
                     trial = w + length * velocity + length**2 * correction

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.namespace import one_each, require_finite
+from hessnet.arrays.namespace import one_each, require_finite, to_host
 from hessnet.arrays.threads import limited_threads
 from hessnet.derivatives.loss import Loss
 from hessnet.optimize.first_order import adam, gradient_descent
@@ -58,7 +58,7 @@ def minimize(
     known = list(inspect.signature(METHODS[method]).parameters)[3:]
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"{method} has no option {unknown[0]!r}; its options are {known}")
-    w = np.array(loss.network.checked_weights(w), dtype=float)
+    w = np.array(to_host(loss.network.checked_weights(w)), dtype=float)
     require_finite(w, "w")
     if validation is not None and not isinstance(validation, Loss):
         loss, validation = loss.split(validation)

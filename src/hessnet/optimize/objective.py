@@ -35,4 +35,4 @@ class Objective:
 
     def on_rows(self, rows: np.ndarray) -> "Objective":
         """Some of the rows with their share of the prior, so that the parts add up to the whole."""
-        return Objective(self.loss.on_rows(rows), self.precisions * (len(rows) / len(self.loss.X)))
+        return Objective(self.loss.on_rows(rows), self.precisions * (len(rows) / self.loss.n_rows))

@@ -8,7 +8,7 @@ import numpy as np
 from hessnet import __version__
 from hessnet.estimators.base import Estimator
 from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.fitting import checked_sample_weight
+from hessnet.estimators.intake import checked_sample_weight
 from hessnet.formats.atomic import replacing
 from hessnet.report import opening, words
 from hessnet.report.findings import Findings

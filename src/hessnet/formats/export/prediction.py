@@ -10,7 +10,7 @@ from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.inverses import DenseInverse, KroneckerInverse
 from hessnet.derivatives.network import Network
 from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.committee import Member
+from hessnet.estimators.committee import Committee, Member
 from hessnet.estimators.encoding import CATEGORY, FARTHEST, MISSING, NUMBER, WARPED, Encoder
 from hessnet.estimators.noise import Noise
 from hessnet.estimators.reading import Column, label_key
@@ -119,7 +119,7 @@ def _variances(posterior: Posterior, forward: Forward, seeds: np.ndarray) -> Any
     return squares.sum(0, keepdims=True).T
 
 
-def _probabilities(members: list[Member], passes: list[Forward]) -> Any:
+def _probabilities(members: Committee, passes: list[Forward]) -> Any:
     logits: Any = 0
     for n, (member, forward) in enumerate(zip(members, passes, strict=True), 1):
         posterior, a = member.posterior, forward.a[-1]

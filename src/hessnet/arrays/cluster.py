@@ -1,0 +1,128 @@
+"""Parts that stay on the workers of a Dask cluster. Functions go to them, and outcomes return."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any
+
+from distributed import Client, Future, get_worker, wait
+
+from hessnet.arrays.parts import Outcome, Part, Parts, joined
+from hessnet.arrays.threads import check_cancelled, limited_threads
+
+_LANE_BYTES = 256 << 20  # a task has all its parts in memory, and a worker may have spilled them
+_ATTEMPTS = 6
+
+Steps = tuple[Callable[[Part], Part], ...]
+
+
+class ClusterParts(Parts):
+    """Dask computes a lost part again where it knows how. Else `remake` gives its future anew."""
+
+    remote = True
+
+    def __init__(
+        self,
+        client: Client,
+        futures: list[Future],
+        remake: Callable[[int], Future],
+        steps: Steps = (),
+    ) -> None:
+        self._client, self._futures, self._remake, self._steps = client, futures, remake, steps
+        self._lock = threading.Lock()
+
+    @classmethod
+    def sent(cls, client: Client, parts: Parts) -> "ClusterParts":
+        """Local parts, dealt out to the workers in turn."""
+
+        def send(number: int) -> Future:
+            client.wait_for_workers(1)
+            workers = sorted(client.nthreads())
+            home = workers[number % len(workers)]
+            return client.scatter([parts.loaders[number]()], workers=[home], hash=False)[0]
+
+        return cls(client, list(map(send, range(len(parts.loaders)))), send)
+
+    def mapped(self, function: Callable[[Part], Part]) -> "ClusterParts":
+        return ClusterParts(self._client, self._futures, self._remake, (*self._steps, function))
+
+    def kept(self, *, in_memory: bool = False) -> "ClusterParts":
+        client, remake, task = self._client, self._remake, partial(_each, None, self._steps)
+        futures = self._started(task, [[future] for future in self._present()])
+        return ClusterParts(client, futures, lambda n: client.submit(task, remake(n), pure=False))
+
+    def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+        return self._run(partial(_each, function, self._steps), lambda all_: [[f] for f in all_])
+
+    def lanes(self, function: Callable[[Iterable[Part]], Outcome]) -> list[Outcome]:
+        return self._run(partial(_lane, function, self._steps), self._by_thread)
+
+    def gathered(self, function: Callable[[Part], Outcome]) -> Outcome:
+        # Picking comes first, so that only the rows which are wanted leave their workers.
+        picked = self.kept()
+        return picked._run(partial(_gathered, function), lambda futures: [futures])[0]
+
+    def _run(
+        self, task: Callable[..., Any], grouped: Callable[[list[Future]], list[list[Future]]]
+    ) -> list[Any]:
+        for attempt in range(_ATTEMPTS):
+            try:
+                return self._client.gather(self._started(task, grouped(self._present())))
+            except CancelledError:  # a worker has died with rows that were sent to it
+                check_cancelled()
+                time.sleep(0.1 * 2**attempt)
+        raise ConnectionError("the cluster keeps losing the rows; see the logs of its workers")
+
+    def _present(self) -> list[Future]:
+        with self._lock:
+            for number, future in enumerate(self._futures):
+                if future.cancelled():
+                    self._futures[number] = self._remake(number)
+            return list(self._futures)
+
+    def _started(self, task: Callable[..., Any], groups: list[list[Future]]) -> list[Future]:
+        """Dask starts a task where its parts are."""
+        return self._client.map(partial(_unpacked, task), groups, pure=False, key="hessnet")
+
+    def _by_thread(self, futures: list[Future]) -> list[list[Future]]:
+        """A lane for each thread of each worker, from the parts that the worker holds."""
+        client, held = self._client, defaultdict[str, list[Future]](list)
+        wait(futures)
+        homes, threads = client.who_has(futures), client.nthreads()
+        sizes = client.nbytes([future.key for future in futures], summary=False)
+        for future in futures:
+            held[min(homes.get(future.key) or [""], key=lambda w: len(held[w]))].append(future)
+        lanes = []
+        for worker, own in held.items():
+            size = sum(sizes.get(future.key, 0) for future in own)
+            count = min(len(own), max(threads.get(worker, 1), -(-size // _LANE_BYTES)))
+            lanes += [own[first::count] for first in range(count)]
+        return lanes
+
+
+def _unpacked(task: Callable[..., Any], parts: Sequence[Part]) -> Any:
+    return task(*parts)
+
+
+def _through(steps: Steps, part: Part) -> Part:
+    for step in steps:
+        part = step(part)
+    return part
+
+
+def _each(function: Callable[[Part], Any] | None, steps: Steps, part: Part) -> Any:
+    with limited_threads(1):
+        return _through((*steps, function) if function else steps, part)
+
+
+def _lane(function: Callable[[Iterable[Part]], Any], steps: Steps, *parts: Part) -> Any:
+    with limited_threads(1):
+        return function(_through(steps, part) for part in parts)
+
+
+def _gathered(function: Callable[[Part], Any], *parts: Part) -> Any:
+    with limited_threads(get_worker().state.nthreads):
+        return function(joined(parts))

@@ -1,0 +1,166 @@
+"""A table in parts that need not be in memory together: slices, a temporary file, or Dask's.
+
+A part is a named tuple of arrays that share their rows. Any but the first may be None.
+"""
+
+import operator
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from hessnet.arrays.namespace import namespace
+from hessnet.arrays.threads import check_cancelled, parallel_map, single_blas
+
+Part: TypeAlias = Any
+Outcome = TypeVar("Outcome")
+
+PART_BYTES = 4 << 20
+
+
+class Parts:
+    """On this machine. `cluster.ClusterParts` does the same on the workers of a Dask cluster."""
+
+    remote = False
+
+    def __init__(self, loaders: Sequence[Callable[[], Part]], folder: Path | None = None) -> None:
+        """What is kept goes to a temporary file in `folder`, or without one stays in memory."""
+        self.loaders, self.folder = loaders, folder
+
+    @classmethod
+    def of(cls, parts: Iterable[Part], folder: Path | None = None) -> "Parts":
+        keep = _Spool(folder).append if folder else lambda part: lambda: part
+        return cls([keep(part) for part in parts], folder)
+
+    @classmethod
+    def sliced(cls, whole: Part) -> "Parts":
+        rows = len(whole[0])
+        step = max(1000, 2 * PART_BYTES * rows // max(1, _size(whole)))
+        return cls.of(rows_of(whole, slice(n, n + step)) for n in range(0, rows, step))
+
+    def mapped(self, function: Callable[[Part], Part]) -> "Parts":
+        """`function` runs each time that a part is used."""
+        return Parts([partial(_applied, function, load) for load in self.loaders], self.folder)
+
+    def kept(self, *, in_memory: bool = False) -> "Parts":
+        """Worked out once and for all. What is kept in memory keeps its own offspring there."""
+        return Parts.of(coalesced(self._loaded()), None if in_memory else self.folder)
+
+    def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+        """A small outcome for each part, in their order."""
+        with single_blas:
+            return parallel_map(partial(_applied, function), self.loaders)
+
+    def lanes(self, function: Callable[[Iterable[Part]], Outcome]) -> list[Outcome]:
+        """An outcome for each run of parts that lie in one place."""
+        return [function(self._loaded())]
+
+    def gathered(self, function: Callable[[Part], Outcome]) -> Outcome:
+        """`function` of all the rows as one part, run where the parts are."""
+        return function(joined(self._loaded()))
+
+    def _loaded(self) -> Iterator[Part]:
+        for load in self.loaders:
+            check_cancelled()
+            yield load()
+
+
+def _applied(function: Callable[[Part], Outcome], load: Callable[[], Part]) -> Outcome:
+    return function(load())
+
+
+def rows_of(part: Part, rows: Any) -> Part:
+    return part._make(c if c is None else c[rows] for c in part)
+
+
+def joined(parts: Iterable[Part]) -> Part:
+    first, *others = parts
+    if not others:
+        return first
+    columns = zip(first, *others, strict=True)
+    return first._make(None if c[0] is None else namespace(c[0]).concat(c) for c in columns)
+
+
+def coalesced(parts: Iterable[Part]) -> Iterator[Part]:
+    """Runs of small parts as one, since each part has its cost."""
+    run, size = list[Part](), 0
+    for part in parts:
+        if run and size + _size(part) > PART_BYTES:
+            yield joined(run)
+            run, size = [], 0
+        run.append(part)
+        size += _size(part)
+    if run:
+        yield joined(run)
+
+
+def total(terms: Iterable[Any]) -> Any:
+    """The sum of numbers or arrays, or of tuples or dicts of them."""
+
+    def add(left: Any, right: Any) -> Any:
+        if isinstance(left, dict):
+            return {name: left[name] + right[name] for name in left}
+        return tuple(map(operator.add, left, right)) if isinstance(left, tuple) else left + right
+
+    return reduce(add, terms)
+
+
+def lots(numbers: np.ndarray, seed: int) -> np.ndarray:
+    """A draw from [0, 1) for each number. It does not depend on how the rows are parted."""
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    return (pd.util.hash_array(numbers.view(np.uint64) ^ salt) >> np.uint64(11)) * 2.0**-53
+
+
+def draw(
+    numbers: np.ndarray, rarity: np.ndarray | None, fraction: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of a sample, and what each counts for: a rare one is drawn more and counts less."""
+    fraction, own = min(fraction, 1), lots(numbers, seed)
+    if rarity is None:
+        return (rows := np.flatnonzero(own < fraction)), np.ones(len(rows))
+    chances = np.minimum(fraction * rarity.astype(float), 1)
+    return (rows := np.flatnonzero(own < chances)), fraction / chances[rows]
+
+
+def _size(part: Part) -> int:
+    return sum(column.nbytes for column in part if column is not None)
+
+
+class _Spool:
+    """A file without a name, so that not even a kill leaves it behind.
+
+    It is read, not mapped, so that the pages which the system caches are not the process's.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._folder, self._lock = folder, threading.Lock()
+        weakref.finalize(self, self._file.raw.close)
+
+    def append(self, part: Part) -> Callable[[], Part]:
+        with self._lock:
+            start = self._file.seek(0, 2)
+            try:
+                for column in part:
+                    self._file.write(b"" if column is None else column.tobytes())
+                self._file.flush()
+            except OSError as error:
+                where = f"a temporary file in {self._folder}"
+                raise OSError(error.errno, error.strerror, where) from None
+        forms = [c if c is None else (c.shape, c.dtype) for c in part]
+        return partial(self._read, start, part._make, forms)
+
+    def _read(self, start: int, make: Callable[..., Part], forms: list[Any]) -> Part:
+        columns = [form and np.empty(*form) for form in forms]
+        with self._lock:
+            self._file.seek(start)
+            for column in columns:
+                if column is not None:
+                    self._file.readinto(column.reshape(-1).view(np.uint8).data)
+        return make(columns)
