@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-from distributed import Client, Future, get_worker, wait
+from distributed import Client, Future, KilledWorker, get_worker, wait
 
 from hessnet.arrays.parts import Outcome, Part, Parts, joined
 from hessnet.arrays.threads import check_cancelled, limited_threads
@@ -74,6 +74,8 @@ class ClusterParts(Parts):
             except CancelledError:  # a worker has died with rows that were sent to it
                 check_cancelled()
                 time.sleep(0.1 * 2**attempt)
+            except KilledWorker:
+                raise MemoryError("workers keep dying of this fit; give them more memory") from None
         raise ConnectionError("the cluster keeps losing the rows; see the logs of its workers")
 
     def _present(self) -> list[Future]:

@@ -82,6 +82,13 @@ def fit(
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model.")
     ] = 0,
+    max_seconds: Annotated[
+        float | None, Option(metavar="S", help="A time budget, for the best model by then.")
+    ] = None,
+    device: Annotated[str, Option(metavar="NAME", help="cpu, or cuda for a GPU.")] = "cpu",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Fit on the workers of this Dask scheduler.")
+    ] = None,
     report: Annotated[bool, Option(help="Write an HTML report beside the model.")] = True,
     as_json: shared.Json = False,
     *,
@@ -94,9 +101,17 @@ def fit(
     choices = Choices(
         target, task, group, inputs or (), drop or (), categorical or (), missing or ()
     )
-    settings = fitting.settings(hidden, committee, seed)
+    settings = fitting.settings(hidden, committee, seed, max_seconds, device)
     fitting.run(
-        data, options, choices, settings, out=out, test=test, report=report, as_json=as_json
+        data,
+        options,
+        choices,
+        settings,
+        out=out,
+        test=test,
+        report=report,
+        scheduler=scheduler,
+        as_json=as_json,
     )
 
 

@@ -1,4 +1,4 @@
-"""What the commands share: a progress bar, and careful output."""
+"""What the commands share: careful output."""
 
 import os
 import sys
@@ -7,29 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
-from rich import progress as bars
-from rich.console import Console
-
-from hessnet.estimators.effort import Progress
 from hessnet.formats.atomic import replacing, try_writing
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """On standard error: a bar in a terminal, and elsewhere a line for each stage."""
-    console = Console(stderr=True)
-    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeElapsedColumn()
-    with bars.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Preparing")
-
-        def update(title: str, done: int, total: int) -> None:
-            bar.update(task, description=title, completed=done, total=total)
-            if done == 0 and not console.is_terminal:
-                console.print(title)
-
-        yield update
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:

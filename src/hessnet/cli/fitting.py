@@ -3,16 +3,22 @@
 import json
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hessnet.cli.console import check_model_output, check_output, progress_bar, show
+from hessnet.arrays.devices import checked_device
+from hessnet.cli.cluster import sender
+from hessnet.cli.console import check_model_output, check_output, show
+from hessnet.cli.progress import progress_bar
 from hessnet.cli.summary import as_text
 from hessnet.estimators.classifier import Classifier
+from hessnet.estimators.intake import from_partitions
 from hessnet.estimators.reading import Column
 from hessnet.estimators.regressor import Regressor
+from hessnet.formats.atomic import is_device
 from hessnet.formats.tables import Options, read_table
 from hessnet.formats.tables.dates import ORDER_WORDS
 from hessnet.formats.tables.examples import Examples
@@ -21,13 +27,20 @@ from hessnet.formats.tables.sources import STANDARD_INPUT
 from hessnet.formats.tables.training import Choices, Training, training_rows
 
 
-def settings(hidden: str, committee: str, seed: int) -> dict[str, Any]:
+def settings(
+    hidden: str, committee: str, seed: int, max_seconds: float | None = None, device: str = "cpu"
+) -> dict[str, Any]:
     sizes = hidden.replace(",", " ").split()
     if hidden not in ("auto", "0") and not (sizes and all(map(_is_count, sizes))):
         raise ValueError(f"--hidden takes auto, 0, or sizes such as 16,8, not {hidden!r}")
     if committee != "auto" and not _is_count(committee):
         raise ValueError(f"--committee takes auto or a number from 1, not {committee!r}")
+    if max_seconds is not None and not max_seconds > 0:
+        raise ValueError(f"--max-seconds takes a positive number, not {max_seconds:g}")
+    checked_device(device)
     return {
+        "max_seconds": max_seconds,
+        "device": device,
         "hidden": hidden if hidden == "auto" else tuple(filter(None, map(int, sizes))),
         "committee": committee if committee == "auto" else int(committee),
         "random_state": seed,
@@ -47,6 +60,7 @@ def run(
     out: Path | None,
     test: Path | None,
     report: bool,
+    scheduler: str | None,
     as_json: bool,
 ) -> None:
     started, out = time.perf_counter(), out or _default_name(data)
@@ -54,15 +68,22 @@ def run(
     page = out.with_name(f"{out.name.removesuffix('.hessnet')}.report.html") if report else None
     if page:
         check_output(page, data, test)
-    table = read_table(data, options, choices.targets)
-    rows = training_rows(table, choices)
-    notes = [*table.notes, *rows.notes]
-    held_back = test and _test_rows(test, options, rows, notes)
-
-    model = (Regressor if rows.task == "regression" else Classifier)(**settings)
-    with progress_bar() as progress:
-        y = rows.y.squeeze(axis=1) if rows.y.ndim == 2 else rows.y  # one target predicts as (N,)
-        model.fit(rows.X, y, groups=rows.groups, progress=progress)
+    checkpoint = None if is_device(out) else out.with_name(f"{out.name}.checkpoint")
+    with sender(scheduler) as send, progress_bar() as progress:
+        table = read_table(data, options, choices.targets)
+        rows = training_rows(table, choices, folder=checkpoint and out.parent, progress=progress)
+        notes = [*table.notes, *rows.notes]
+        held_back = test and _test_rows(test, options, rows, notes)
+        model = (Regressor if rows.task == "regression" else Classifier)(**settings)
+        if budget := model.max_seconds:
+            model.max_seconds = max(1e-3, budget - (time.perf_counter() - started))
+        if rows.stream or scheduler:
+            read = partial(from_partitions, partitions=rows.partitions(partial(send, progress)))
+            model._fit_table(read, progress, checkpoint, keeps_rows=True)
+        else:
+            model.fit(rows.X, rows.y, groups=rows.groups, progress=progress, checkpoint=checkpoint)
+    if model.stopped_early_:
+        notes.append("--max-seconds ended the training early; more time may give a better model")
     model.reading_ = rows.reading
     summary = _summary(model, rows) | {
         "notes": notes,
@@ -71,10 +92,13 @@ def run(
         "report": page and str(page),
     }
     model.save(out)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     if page:
         from hessnet.report.page import write_report  # Matplotlib takes a while to load
 
-        write_report(model, rows.X, rows.y, page, lines=rows.lines, source=Path(table.name).name)
+        shown = rows.at(model.held_out_.rows)
+        write_report(model, shown.X, shown.y, page, lines=shown.lines, source=Path(table.name).name)
     summary["seconds"] = round(time.perf_counter() - started, 2)
     show(json.dumps(summary, indent=2) if as_json else as_text(summary))
 
@@ -97,14 +121,13 @@ def _test_rows(path: Path, options: Options, rows: Training, notes: list[str]) -
 
 def _summary(model: Regressor | Classifier, rows: Training) -> dict[str, Any]:
     uses = map(_use, rows.reading.inputs, model.encoder_.descriptions())
-    counts = rows.y.value_counts().sort_index().to_dict() if isinstance(model, Classifier) else None
     return {
         "task": str(rows.task),
         "targets": model.target_names_,
-        "classes": counts,
-        "rows": len(rows.y),
+        "classes": rows.class_counts,
+        "rows": rows.count,
         "rows_without_target": rows.without_target,
-        "group": None if rows.groups is None else rows.groups.name,
+        "group": rows.reading.group,
         "columns": dict(zip(rows.X, uses, strict=True)),
         "left_out": rows.left_out,
         "relevance": dict(zip(rows.X, model.relevance_.tolist(), strict=True)),

@@ -1,7 +1,8 @@
 """`hessnet predict`. Rows pass through a block at a time."""
 
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from hessnet.cli.console import check_output, output, tell
+from hessnet.cli.progress import progress_bar
 from hessnet.cli.reasons import Influences, input_errors, slope_columns
 from hessnet.estimators.classifier import Classifier
 from hessnet.estimators.encoding import MISSING
 from hessnet.estimators.regressor import Regressor
 from hessnet.formats.model_file import load
-from hessnet.formats.tables import Options, read_table
+from hessnet.formats.tables import Block, Options, read_table
 from hessnet.formats.tables.matching import Matched, Needs
 from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.writing import as_csv, inert
@@ -57,16 +59,29 @@ def run(
     doubts = _Doubts(model, [each.source for each in matched.inputs])
     errors = input_errors(extras.input_std, matched)
     influences = extras.influence and Influences(model, extras.influence, options)
-    with output(out) as file:
+    with (
+        output(out) as file,
+        progress_bar(shown=table.is_long and not _to_terminal(out), announced=False) as progress,
+    ):
         for number, (block, X) in enumerate(matched.blocks()):
             added = added_columns(model, X, level, errors) | doubts.marks(X)
             added |= slope_columns(model, X, matched) if extras.slopes else {}
             added |= influences.columns(X) if influences else {}
             if number == 0:
                 file.write(as_csv([_header(table.columns, list(added), table.remarks)]))
-            typed = (map(inert, column) for column in block.cells.T)
-            file.write(as_csv(zip(*typed, *added.values(), strict=True)))
+            file.write(as_csv(zip(*_as_typed(block), *added.values(), strict=True)))
+            progress("Predicting", round(1000 * table.share_read), 1000)
     tell([*table.notes, *doubts.notes()])
+
+
+def _to_terminal(out: Path | None) -> bool:
+    return out is None and sys.stdout.isatty()
+
+
+def _as_typed(block: Block) -> Iterator[Iterable[str]]:
+    for place, cells in enumerate(block.cells.T):
+        numbers = place in block.numbers and np.isfinite(block.numbers[place]).all()
+        yield cells.tolist() if numbers and "\t" not in "".join(cells) else map(inert, cells)
 
 
 def added_columns(

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hessnet.cli.console import check_model_output, progress_bar, show, tell
+from hessnet.cli.console import check_model_output, show, tell
+from hessnet.cli.progress import progress_bar
 from hessnet.cli.summary import revision_as_text
 from hessnet.estimators.base import Estimator
 from hessnet.estimators.effort import Progress

@@ -15,7 +15,7 @@ _drafts: set[Path] = set()
 @contextmanager
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends without an error."""
-    if _is_device(Path(path)):
+    if is_device(Path(path)):
         with Path(path).open("wb") as file:
             yield file
         return
@@ -31,7 +31,7 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
 
 def try_writing(path: str | Path) -> None:
     """Raise now what `replacing` would raise later, and leave `path` as it is."""
-    if not _is_device(Path(path)):
+    if not is_device(Path(path)):
         with _draft(path) as (draft, _):
             draft.write_bytes(bytes(1024))
 
@@ -43,7 +43,7 @@ def discard_drafts() -> None:
             draft.unlink()
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     """Such as /dev/null or a pipe, which must be written to and not replaced."""
     return path.is_char_device() or path.is_fifo()
 

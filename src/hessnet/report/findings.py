@@ -58,7 +58,8 @@ class Findings:
         self.model, self.weights, self.kept = model, weights, np.flatnonzero(weights)
         self.fresh = hasattr(model, "held_out_")
         targets = targets_of(model, y, len(weights))
-        problem = model._training_problem(
+        self.sampled = self.fresh and model.held_out_.rows is not None
+        problem = (model._problem if self.sampled else model._training_problem)(
             model._coded(X), targets_as_given(model, targets), weights
         )
         self.targets = targets[self.kept]
@@ -70,7 +71,9 @@ class Findings:
             self.scores = [self._class_score()]
         else:
             self.scores = [self._number_score(k) for k in range(shape[1])]
-        self.from_folds = self.fresh and len(weights) * row_work(model) > _QUICK_WORK
+        self.from_folds = self.sampled or (
+            self.fresh and len(weights) * row_work(model) > _QUICK_WORK
+        )
         self.surprises = None if model.is_pruned else self._surprises(X, targets)
 
     def _class_score(self) -> Score:

@@ -122,6 +122,8 @@ def what_to_look_at(found: Findings, lines: np.ndarray, unit: str) -> str:
         )
     else:
         first = "No row looks suspicious"
+    if found.sampled:
+        first += f" (a sample of {len(lines):,} rows was checked)"
     if off := [score for score in found.scores if score.miscalibrated]:
         score = min(off, key=lambda score: score.coverage or 0)
         held = score.coverage or 0

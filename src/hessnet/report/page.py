@@ -8,6 +8,7 @@ import numpy as np
 from hessnet import __version__
 from hessnet.estimators.base import Estimator
 from hessnet.estimators.classifier import Classifier
+from hessnet.estimators.frames import frame_if_mixed
 from hessnet.estimators.intake import checked_sample_weight
 from hessnet.formats.atomic import replacing
 from hessnet.report import opening, words
@@ -32,12 +33,17 @@ def write_report(
     """Write a self-contained HTML report. X, y and `sample_weight` are those of the fit.
 
     `lines` gives each row's line in the file named `source`; without it, rows count from 0.
+    Of a large table, the report shows the sample that was held out.
     """
     rows = len(model._coded(X))
     places = np.arange(rows) if lines is None else np.asarray(lines)
     if places.shape != (rows,):
         raise ValueError(f"lines has shape {places.shape}, but shape ({rows},) is needed")
-    found = Findings(model, X, y, checked_sample_weight(sample_weight, rows))
+    weights = checked_sample_weight(sample_weight, rows)
+    sample = model.held_out_.rows if hasattr(model, "held_out_") else None
+    if sample is not None and rows > sample.max():
+        X, y, weights, places = (_rows_at(each, sample) for each in (X, y, weights, places))
+    found = Findings(model, X, y, weights)
     unit = "row" if lines is None else "line"
     templates = environment("hessnet.report")
     filters: list[Any] = [
@@ -69,6 +75,11 @@ def write_report(
     )
     with replacing(path) as file:
         file.write(page.encode())
+
+
+def _rows_at(table: Any, places: np.ndarray) -> Any:
+    table = frame_if_mixed(table)
+    return table.iloc[places] if hasattr(table, "iloc") else np.asarray(table)[places]
 
 
 def _inputs(model: Estimator) -> list[tuple[str, str, float]]:

@@ -5,12 +5,15 @@ import json
 import subprocess
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from hessnet.formats.tables import workbook_script
-from hessnet.formats.tables.options import Grid, Options, Row, TableError, listed
+from hessnet.formats.tables.blocks import Block
+from hessnet.formats.tables.options import BLOCK_CELLS, Grid, Options, Row, TableError, listed
 from hessnet.formats.tables.sources import Source, reopened
 from hessnet.formats.tables.workbook_script import MOST_MEMORY, as_cell
 
@@ -61,18 +64,40 @@ def parquet_grid(source: Source) -> Grid:
             f"{source.name} is Parquet, which needs: pip install 'hessnet[parquet]'"
         ) from None
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[Row | Block]:
         with source.open() as file, _blamed(source, "Parquet"):
-            table, line = ParquetFile(file, page_checksum_verification=True), 1
+            table, line = (
+                ParquetFile(
+                    file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+                ),
+                1,
+            )
             source.check_unpacked(_parquet_size(table.metadata))
             names = table.schema_arrow.names
             yield line, ["" if name.startswith("__index_level_") else name for name in names]
-            for batch in table.iter_batches(1 + 100_000 // len(names), use_threads=False):
-                columns = (map(as_cell, column.to_pylist()) for column in batch.columns)
-                yield from enumerate(map(list, zip(*columns, strict=True)), line + 1)
+            for batch in table.iter_batches(1 + BLOCK_CELLS // len(names), use_threads=False):
+                yield _parquet_block(source, batch, line + 1)
                 line += len(batch)
 
     return Grid(rows, header_line=1)
+
+
+def _parquet_block(source: Source, batch: Any, first: int) -> Block:
+    from pyarrow import types
+
+    def texts(places: Sequence[int]) -> np.ndarray:
+        cells = np.empty((len(batch), len(places)), object)
+        with _blamed(source, "Parquet"):
+            for n, place in enumerate(places):
+                cells[:, n] = list(map(as_cell, batch.column(place).to_pylist()))
+        return cells
+
+    numbers = {
+        place: column.to_numpy(zero_copy_only=False).astype(float)
+        for place, column in enumerate(batch.columns)
+        if types.is_floating(column.type) or types.is_integer(column.type)
+    }
+    return Block(first + np.arange(len(batch)), batch.num_columns, texts, numbers)
 
 
 def _parquet_size(metadata: Any) -> int:

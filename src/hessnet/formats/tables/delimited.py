@@ -2,16 +2,18 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import chardet
 from clevercsv import Detector
 
-from hessnet.formats.tables.options import MOST_LINE, Grid, Options, Row, TableError
+from hessnet.formats.tables.blocks import Block, QuickLines
+from hessnet.formats.tables.options import BLOCK_CELLS, MOST_LINE, Grid, Options, Row, TableError
 from hessnet.formats.tables.sources import Source
 
 _ENCODINGS = (
@@ -115,18 +117,36 @@ def _bare(line: str) -> str:
     return re.sub(r'([^,;\t| "]{40})[^,;\t| "]+', r"\1", line)
 
 
-def _rows(name: str, lines: Iterator[str], delimiter: str, padded: bool) -> Iterator[Row]:
+def _rows(name: str, lines: Iterator[str], delimiter: str, padded: bool) -> Iterator[Row | Block]:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader, line, width = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded), 1, 0
+    line, width, cells_read, quick = 1, 0, 0, None
     try:
-        for cells in reader:
-            if reader.line_num == line:
-                width = len(cells)
-            elif _swallows_rows(cells, delimiter, width or len(cells)):
-                raise csv.Error("a quotation mark is not closed, and takes in the next rows")
-            yield line, cells
-            line = reader.line_num + 1
+        while batch := list(islice(lines, 1 + BLOCK_CELLS // width if quick else 1)):
+            text = "".join(batch)
+            if (
+                quick
+                and _suits_quick(batch, text, delimiter, padded)
+                and (block := quick.block(line, batch, text))
+            ):
+                yield block
+                line += len(batch)
+                continue
+            # The last row may go on beyond the batch.
+            first, wanted = line, len(batch) if quick else math.inf
+            reader = csv.reader(chain(batch, lines), delimiter=delimiter, skipinitialspace=padded)
+            for cells in reader:
+                if first + reader.line_num == line + 1:
+                    width = len(cells) or width
+                elif _swallows_rows(cells, delimiter, width or len(cells)):
+                    raise csv.Error("a quotation mark is not closed, and takes in the next rows")
+                yield line, cells
+                line, cells_read = first + reader.line_num, cells_read + len(cells)
+                if reader.line_num >= wanted or (not quick and cells_read > BLOCK_CELLS and width):
+                    quick = (
+                        quick if quick and quick.width == width else QuickLines(delimiter, width)
+                    )
+                    break
     except csv.Error as error:
         cause = re.sub(
             r"field larger than field limit \((\d+)\)",
@@ -134,6 +154,18 @@ def _rows(name: str, lines: Iterator[str], delimiter: str, padded: bool) -> Iter
             str(error),
         )
         raise TableError(f"{name}, line {line}: {cause}") from None
+
+
+def _suits_quick(lines: list[str], text: str, delimiter: str, padded: bool) -> bool:
+    """Whether NumPy's reader would cut these lines as the csv module does."""
+    plain = text.isascii() and not any(mark in text for mark in '"\v\f\x1c\x1d\x1e\x1f')
+    short = max(map(len, lines)) < csv.field_size_limit()
+    return (
+        short
+        and bool(lines[0].strip())
+        and "\0" not in text
+        and (not padded or (plain and delimiter == " "))
+    )
 
 
 def _swallows_rows(cells: list[str], delimiter: str, width: int) -> bool:

@@ -1,5 +1,6 @@
 """A table's rows as the X and y of a model, each row with its line in the file."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -8,13 +9,14 @@ import pandas as pd
 
 from hessnet.arrays.memory import require_memory
 from hessnet.estimators.reading import Column
+from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.labels import Spellings
-from hessnet.formats.tables.table import Block, Table
+from hessnet.formats.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Examples:
-    """X and y are indexed by line. y is a Series for classes, and a frame for numbers."""
+    """X and y are indexed by line. y is a Series, or a frame of numbers."""
 
     X: pd.DataFrame
     y: pd.DataFrame | pd.Series
@@ -41,10 +43,9 @@ class Field:
         self.spellings = Spellings(self.known, self.column.missing)
 
     def coded(self, table: Table, block: Block) -> np.ndarray:
-        cells = block.cells[:, table.places[self.source]]
         if self.column.kind == "category":
-            return self.spellings.codes(cells)
-        return table.values.read(self.source, self.column, cells, block.lines)
+            return self.spellings.codes(block.column(table.places[self.source]))
+        return table.values.read(self.source, self.column, block)
 
     def decoded(self, coded: np.ndarray) -> np.ndarray | pd.Categorical:
         return self.spellings.categorical(coded) if self.column.kind == "category" else coded
@@ -55,15 +56,24 @@ def frame_of(table: Table, fields: Sequence[Field], block: Block) -> pd.DataFram
 
 
 def whole_frame(table: Table, fields: Sequence[Field]) -> pd.DataFrame:
-    """All rows, indexed by line. Only numbers are gathered: the text is let go block by block."""
+    return first_rows(table, fields, math.inf)[0]
+
+
+def first_rows(table: Table, fields: Sequence[Field], most: float) -> tuple[pd.DataFrame, bool]:
+    """About `most` rows, indexed by line, and whether those are all.
+
+    Only numbers are gathered: the text is let go block by block.
+    """
     parts: list[list[np.ndarray]] = [[] for _ in fields]
-    lines = []
+    lines, is_whole = list[np.ndarray](), True
     for block in _while_they_fit(table, len(fields)):
+        if not (is_whole := sum(map(len, lines)) <= most):
+            break
         lines.append(block.lines)
         for part, each in zip(parts, fields, strict=True):
             part.append(each.coded(table, block))
     columns = {f.name: f.decoded(np.concatenate(parts.pop(0))) for f in fields}
-    return pd.DataFrame(columns, np.concatenate(lines))
+    return pd.DataFrame(columns, np.concatenate(lines)), is_whole
 
 
 def _while_they_fit(table: Table, width: int) -> Iterator[Block]:

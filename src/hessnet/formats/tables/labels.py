@@ -27,6 +27,9 @@ class Spellings:
         self._codes = {label_key(label): code for label, code in reversed(self._exact.items())}
         self._seen: list[Counter[str]] = [Counter() for _ in known]
 
+    def __len__(self) -> int:
+        return len(self._seen)
+
     def codes(self, cells: np.ndarray) -> np.ndarray:
         """−1 for a missing label."""
         places, texts = distinct(cells)

@@ -2,10 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import islice
+from typing import cast
+
+import numpy as np
+import pandas as pd
 
 from hessnet.estimators.reading import label_key, tidy
+from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.header import filled, find_top
 from hessnet.formats.tables.kinds import WORD, kind_of
 from hessnet.formats.tables.options import MOST_COLUMNS, Grid, Options, Row, TableError, shown
@@ -37,7 +43,7 @@ class Layout:
 
     def _sample(self) -> list[Row]:
         sample, size = [], 0
-        for line, cells in islice((r for r in self._grid_rows() if filled(r[1])), _SAMPLE_ROWS):
+        for line, cells in islice((r for r in self._single_rows() if filled(r[1])), _SAMPLE_ROWS):
             if len(cells) > MOST_COLUMNS:
                 raise TableError(f"{self.name}, line {line}: over {MOST_COLUMNS:,} columns")
             sample.append((line, cells))
@@ -47,10 +53,21 @@ class Layout:
             raise TableError(f"{self.name} is empty")
         return sample
 
-    def _grid_rows(self) -> Iterator[Row]:
+    def _single_rows(self) -> Iterator[Row]:
+        return cast(Iterator[Row], self._grid_rows(lambda block: False))
+
+    def _grid_rows(self, is_plain: Callable[[Block], bool]) -> Iterator[Row | Block]:
         skip = self.options.skip_lines
-        rows = self.grid.rows()
-        return (r for r in rows if not any(r[0] in lines for lines in skip)) if skip else rows
+        for item in self.grid.rows():
+            if not isinstance(item, Block):
+                if not (skip and any(item[0] in lines for lines in skip)):
+                    yield item
+            elif is_plain(item) and all(
+                r[-1] < item.lines[0] or r[0] > item.lines[-1] for r in skip
+            ):
+                yield item
+            else:
+                yield from (r for r in item.rows() if not any(r[0] in lines for lines in skip))
 
     def _settle_columns(self, header: list[str] | None, body: list[list[str]]) -> None:
         rows = [cells for cells in body if filled(cells) > 1] or body
@@ -81,7 +98,7 @@ class Layout:
                 return ["", *names]  # R and pandas write no name above their row numbers
         return names
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row | Block]:
         """Each with a cell for every column."""
         places, first = self._places, self._places[0]
         width = places[-1] + 1
@@ -89,10 +106,17 @@ class Layout:
         held: list[Row] = []  # rows such as "Total", which are data only if more data follows
         seen: set[str] = set()
         count = 0
-        for line, cells in self._grid_rows():
+        for item in self._grid_rows(partial(self._is_plain, special - {""})):
+            if isinstance(item, Block):
+                seen.update(row[0].strip().casefold() for _, row in held)
+                yield from held
+                yield item
+                held, count = [], count + len(item.lines)
+                continue
+            line, cells = item
             if line < self._start:
                 continue
-            key = cells[first].strip().casefold().rstrip(":") if len(cells) > first else ""
+            key = _key(cells[first]) if len(cells) > first else ""
             plain = len(cells) == width == len(places) and cells[-1].strip() and key[:1] != "#"
             if not plain or key in special:
                 if not filled(cells) or self._left_out(line, cells):
@@ -109,6 +133,20 @@ class Layout:
             count += 1
             yield line, cells
         self.skipped |= {line: "totals" for line, _ in held}
+
+    def _is_plain(self, special: frozenset[str], block: Block) -> bool:
+        """Whether each of its rows would pass as it is."""
+        if block.lines[0] < self._start or self._places != list(range(block.width)):
+            return False
+        if 0 in block.numbers:
+            if np.isin(block.numbers[0], pd.to_numeric(list(special), errors="coerce")).any():
+                return False
+        elif any(k in special or k[:1] == "#" for k in map(_key, set(block.column(0)))):
+            return False
+        if block.numbers and not np.isnan(list(block.numbers.values())).all(0).any():
+            return True
+        ends = {*block.column(0), *block.column(block.width - 1)}
+        return all(filled([cell]) for cell in ends)
 
     def _may_sum_up(self, key: str, count: int) -> bool:
         if self._places[0] in self._valued:
@@ -141,6 +179,10 @@ class Layout:
                 "if every row is so, see --delimiter and --header-line"
             )
         return kept
+
+
+def _key(cell: str) -> str:
+    return cell.strip().casefold().rstrip(":")
 
 
 def _keys(cells: list[str]) -> list[str]:

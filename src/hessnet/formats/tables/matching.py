@@ -10,9 +10,10 @@ import pandas as pd
 from hessnet.estimators.base import Estimator
 from hessnet.estimators.encoding import as_text
 from hessnet.estimators.reading import Column, Reading
+from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.examples import Examples, Field, frame_of, whole_frame
 from hessnet.formats.tables.options import TableError, listed
-from hessnet.formats.tables.table import Block, Table
+from hessnet.formats.tables.table import Table
 from hessnet.formats.tables.training import Training, codes_for
 
 
@@ -44,7 +45,7 @@ class Needs:
         categories = [
             list(c.cat.categories) if c.dtype != float else None for _, c in rows.X.items()
         ]
-        classes = np.unique(rows.y) if rows.task == "classification" else None
+        classes = np.array(list(rows.class_counts), dtype=object) if rows.class_counts else None
         return cls(list(rows.X), list(pd.DataFrame(rows.y)), rows.reading, categories, classes)
 
     @property

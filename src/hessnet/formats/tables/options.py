@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from hessnet.formats.tables.blocks import Block
+
+BLOCK_CELLS = 250_000
 MOST_COLUMNS = 100_000
 MOST_LINE = 1 << 24  # characters
 ALWAYS_UNPACKED = 1 << 26  # bytes; beyond this, at most MOST_RATIO times the packed size
@@ -37,7 +40,8 @@ class Options:
 class Grid:
     """Rows of cells, before any of them is known to be the header."""
 
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[[], Iterator[Row | Block]]
+    """Past the first `BLOCK_CELLS`, rows may come in bulk."""
     delimiter: str | None = None
     """None for a workbook or Parquet, whose numbers always have a decimal point."""
     header_line: int | None = None

@@ -21,6 +21,7 @@ _CHUNK = 1 << 20
 class Source:
     def __init__(self, origin: Path | bytes) -> None:
         self._origin: Path | bytes | IO[bytes] = origin
+        self._open: list[IO[bytes]] = []
         if isinstance(origin, bytes):
             self.name, self.size = "the table", len(origin)
         elif origin.is_file() and origin != STANDARD_INPUT:
@@ -53,10 +54,17 @@ class Source:
         with file:
             packed = file.read(2) == b"\x1f\x8b"
             file.seek(0)
+            self._open.append(file)
             try:
                 yield gzip.GzipFile(fileobj=file) if packed else file
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise TableError(f"{self.name} is cut short or damaged ({error})") from None
+            finally:
+                self._open.remove(file)
+
+    def share_read(self) -> float:
+        """By the pass that has come farthest, of those that are under way."""
+        return max([file.tell() for file in self._open], default=0) / max(1, self.size)
 
     def chunks(self) -> Iterator[bytes]:
         with self.open() as file:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -12,24 +12,16 @@ import pandas as pd
 
 from hessnet.estimators.reading import Column, tidy
 from hessnet.formats.tables import binary
+from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.delimited import text_grid
 from hessnet.formats.tables.kinds import column_of
 from hessnet.formats.tables.labels import Spellings
 from hessnet.formats.tables.layout import Layout
-from hessnet.formats.tables.options import Grid, Options, TableError, listed
+from hessnet.formats.tables.options import BLOCK_CELLS, Grid, Options, Row, TableError, listed
 from hessnet.formats.tables.sources import Source
 from hessnet.formats.tables.values import Values
 
-BLOCK_CELLS = 250_000
 _JUDGED_CELLS = 300_000  # over all columns, to tell their kinds
-
-
-@dataclass(frozen=True)
-class Block:
-    lines: np.ndarray
-    """Where each row starts in the file, counted from 1."""
-    cells: np.ndarray
-    """Text, shaped (rows, columns)."""
 
 
 class Table:
@@ -49,17 +41,31 @@ class Table:
         self.values = Values(self.name, self.columns, self._cells, grid, options, self.remarks)
         if (first := next(self._read(), None)) is None:
             raise TableError(f"{self.name} has no rows below its header")
-        self._first = first
+        self._first, self.is_long = first, len(first.lines) == self._block_rows
+        """Whether there may be more than the first block."""
 
     def blocks(self) -> Iterator[Block]:
-        return iter([self._first]) if len(self._first.lines) < self._block_rows else self._read()
+        return self._read() if self.is_long else iter([self._first])
+
+    @property
+    def share_read(self) -> float:
+        return self._source.share_read()
 
     def _read(self) -> Iterator[Block]:
-        rows = self._layout.rows()
-        while part := list(islice(rows, self._block_rows)):
-            lines, cells = zip(*part, strict=True)
-            flat = np.fromiter(chain.from_iterable(cells), object, len(part) * len(self.columns))
-            yield Block(np.array(lines), flat.reshape(len(part), -1))
+        """The first block is the same however the file was saved, since it settles the kinds."""
+        rows, first = list[Row](), True
+        for item in self._layout.rows():
+            if isinstance(item, Block) and not first:
+                yield from [Block.of_rows(rows), item] if rows else [item]
+                rows = []
+                continue
+            for row in item.rows() if isinstance(item, Block) else [item]:
+                rows.append(row)
+                if len(rows) == self._block_rows:
+                    yield Block.of_rows(rows)
+                    rows, first = [], False
+        if rows:
+            yield Block.of_rows(rows)
 
     def _cells(self) -> Iterator[np.ndarray]:
         """Whoever is content with the first block does not make the file be read again."""
@@ -137,16 +143,14 @@ class Table:
         column = self.column(name)
         if column is None or column.kind == "category":
             column = Column("number")
-        place = self.places[name]
         return pd.concat(
-            pd.Series(self.values.read(name, column, b.cells[:, place], b.lines), b.lines)
-            for b in self.blocks()
+            pd.Series(self.values.read(name, column, b), b.lines) for b in self.blocks()
         ).rename(name)
 
     def labels(self, name: str) -> pd.Series:
         """The whole column by line, each label in its commonest spelling; NaN for missing."""
         place, spellings = self.places[self.find(name)], Spellings()
-        parts = [pd.Series(spellings.codes(b.cells[:, place]), b.lines) for b in self.blocks()]
+        parts = [pd.Series(spellings.codes(b.column(place)), b.lines) for b in self.blocks()]
         codes = pd.concat(parts)
         labels = np.array([*spellings.labels(), np.nan], dtype=object)
         return pd.Series(labels[codes.to_numpy()], codes.index, dtype=object, name=name)

@@ -1,21 +1,28 @@
 """From a table and the user's choices to the rows of a new fit."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.classifier import MOST_CLASSES
+from hessnet.arrays.dask_rows import Partition
+from hessnet.arrays.parts import Parts
+from hessnet.estimators.effort import Progress, silent
 from hessnet.estimators.reading import Column, Reading
+from hessnet.estimators.sampling import sample_rows
 from hessnet.formats.tables import roles
-from hessnet.formats.tables.examples import Examples, Field, whole_frame
+from hessnet.formats.tables.examples import Examples, Field, first_rows, whole_frame
 from hessnet.formats.tables.kinds import column_of
-from hessnet.formats.tables.numbers import MISSING_ONLY_AS_NUMBERS
 from hessnet.formats.tables.options import TableError, listed
+from hessnet.formats.tables.streaming import MOST_LABELS, Stream, no_group
 from hessnet.formats.tables.table import Table
+from hessnet.formats.tables.targets import Targets, as_labels, task_of
 
-LEAST_ROWS = 10
 _USUAL_CODES = (-200, -99, -999, -9999, -999.9, -999.25, -32768, 999, 9999, 99999)
 
 
@@ -35,6 +42,8 @@ class Choices:
 
 @dataclass(frozen=True)
 class Training(Examples):
+    """Of a long table, X and y are only a sample, and `stream` has all the rows."""
+
     task: str
     reading: Reading
     """For the fitted model's `reading_`."""
@@ -42,9 +51,35 @@ class Training(Examples):
     left_out: dict[str, str]
     """Why each other column is no input."""
     notes: list[str]
+    count: int
+    class_counts: dict[str, int] | None
+    stream: Stream | None
+
+    def partitions(self, send: Callable[[Parts], Parts]) -> Parts:
+        if self.stream:
+            return self.stream.partitions(self._split, send)
+        return send(Parts.of([Partition(self.X, (self.y, None, self.groups), 0)]))
+
+    def at(self, numbers: np.ndarray | None) -> Examples:
+        """The rows with these numbers from 0, if they are not those of X."""
+        if numbers is None or not self.stream:
+            return self
+        return Examples(*self._split(self.stream.frame(numbers)), 0)
+
+    @property
+    def _split(self) -> Callable[[pd.DataFrame], tuple[Any, Any]]:
+        return partial(_split, list(self.X), list(pd.DataFrame(self.y)), self.task)
 
 
-def training_rows(table: Table, choices: Choices) -> Training:
+def _split(inputs: list[str], targets: list[str], task: str, rows: pd.DataFrame) -> tuple[Any, Any]:
+    y = rows[targets] if len(targets) > 1 else rows[targets[0]]  # one target predicts as (N,)
+    return rows[inputs], y if task == "regression" else y.astype(object)
+
+
+def training_rows(
+    table: Table, choices: Choices, *, folder: Path | None = None, progress: Progress = silent
+) -> Training:
+    """A long table is judged by its first rows, and kept in a temporary file in `folder`."""
     targets = table.find_all(choices.targets)
     group = table.find(choices.group) if choices.group else None
     declared, chosen = table.find_all(choices.categorical), table.find_all(choices.inputs)
@@ -59,39 +94,58 @@ def training_rows(table: Table, choices: Choices) -> Training:
     def field(name: str) -> Field:
         missing = codes_for(table, name, choices.missing)
         column = table.column(name, missing) or Column("number", missing)
-        return Field(name, name, _as_labels(column) if name in declared else column)
+        return Field(name, name, as_labels(column) if name in declared else column)
 
-    task, outputs = _task(table, list(map(field, targets)), choices.task)
+    task, outputs = task_of(table, list(map(field, targets)), choices.task)
     inputs = [field(name) for name in table.columns if name not in left_out and name not in targets]
-    frame = whole_frame(table, inputs + outputs)
-    labelled = frame[frame[targets].notna().all(axis=1)]
-    _check_targets(table, labelled[targets], task)
+    head, is_whole = first_rows(table, inputs + outputs, 2 * sample_rows(len(inputs) + 1))
+    rows, tally, stream = head[head[targets].notna().all(axis=1)], Targets(table, outputs), None
     asked = {*chosen, *declared}
-    left_out |= {f.name: "empty" for f in inputs if labelled[f.name].isna().all()}
+    if is_whole:
+        first = rows[targets[0]]
+        tally.add(
+            (first.cat.codes if task != "regression" else first).to_numpy()[:, None], rows.index
+        )
+        class_counts = tally.check(outputs[0].spellings.labels())
+        left_out |= {f.name: "empty" for f in inputs if rows[f.name].isna().all()}
+        inputs = [each for each in inputs if each.name not in left_out]
+    judged = [f for f in inputs if f.name not in asked and head[f.name].notna().any()]
+    left_out |= _useless(table, judged, head, len(inputs))
     inputs = [each for each in inputs if each.name not in left_out]
-    left_out |= _useless(table, [f for f in inputs if f.name not in asked], frame, len(inputs))
-    inputs = [each for each in inputs if each.name not in left_out]
+    if not is_whole:
+
+        def watch(coded: np.ndarray, lines: np.ndarray) -> None:
+            tally.add(coded, lines)
+            progress("Reading", round(1000 * table.share_read), 1000)
+
+        stream = Stream(table, inputs, outputs, group, folder or Path(tempfile.gettempdir()), watch)
+        inputs, outputs = stream.fields[: len(inputs)], stream.fields[len(inputs) :]
+        class_counts = tally.check(outputs[0].spellings.labels())
+        rows = stream.frame(np.linspace(0, stream.rows - 1, len(head) // 2).astype(int))
+        left_out |= _useless_further_down(table, stream, rows, asked, inputs)
+        inputs = [each for each in inputs if each.name not in left_out]
     if not inputs:
         unused = listed([f"{name} ({why})" for name, why in left_out.items()])
         raise TableError(
             f"{table.name} has no column to predict {targets[0]!r} from"
             + f". Left out: {unused}; --inputs keeps a column" * bool(left_out)
         )
-    X = labelled[[each.name for each in inputs]]
     found = [tuple(table.values.as_found(f.name, f.column) for f in fs) for fs in (inputs, outputs)]
     return Training(
-        X,
-        labelled[targets] if task == "regression" else labelled[targets[0]].astype(object),
-        len(frame) - len(labelled),
+        *_split([each.name for each in inputs], targets, task, rows),
+        stream.without_target if stream else len(head) - len(rows),
         task,
         Reading(found[0], found[1], tuple(table.columns), group),
-        groups_of(table, group, labelled.index) if group else None,
+        groups_of(table, group, rows.index) if group and not stream else None,
         {
             name: left_out[name]
             for name in table.columns
             if name in left_out and name not in targets
         },
-        _notes(inputs + outputs, labelled, asked | set(targets)),
+        _notes(inputs + outputs, head if stream else rows, rows, asked | set(targets)),
+        tally.rows,
+        class_counts,
+        stream,
     )
 
 
@@ -99,67 +153,6 @@ def codes_for(table: Table, name: str, missing: Sequence[str]) -> tuple[str, ...
     """The codes among `missing` that hold in one column."""
     parts = [code.rpartition("=") for code in missing]
     return tuple(code for where, _, code in parts if not where or table.find(where) == name)
-
-
-def _task(table: Table, targets: list[Field], task: str | None) -> tuple[str, list[Field]]:
-    for target in targets:
-        if target.column.kind in ("date", "time") and task != "classification":
-            raise TableError(
-                f"the target {target.name!r} holds {target.column.kind}s; give it as a number"
-            )
-    if task is None:
-        words = any(target.column.kind == "category" for target in targets)
-        two = not words and (_different_values(table, targets) == 2)
-        task = "classification" if words or two else "regression"
-    if task == "regression":
-        return task, [replace(t, column=replace(t.column, kind="number")) for t in targets]
-    if len(targets) > 1:
-        raise TableError(
-            "classes are fitted one target at a time; for numbers, give --task regression"
-        )
-    return task, [replace(targets[0], column=_as_labels(targets[0].column))]
-
-
-def _as_labels(column: Column) -> Column:
-    """Among numbers a "-" or a #DIV/0! stays missing, also when they are taken as labels."""
-    usual = sorted(MISSING_ONLY_AS_NUMBERS - {"none", "nil"}) if column.kind != "category" else ()
-    return Column("category", (*column.missing, *usual))
-
-
-def _different_values(table: Table, targets: list[Field]) -> int:
-    """How many different numbers the targets hold together, counted no further than 3."""
-    found: set[float] = set()
-    for block in table.blocks():
-        for target in targets:
-            values = target.coded(table, block)
-            found.update(np.unique(values[~np.isnan(values)])[:3])
-        if len(found) > 2:
-            return 3
-    return len(found)
-
-
-def _check_targets(table: Table, y: pd.DataFrame, task: str) -> None:
-    name = y.columns[0]
-    if len(y) < LEAST_ROWS:
-        raise TableError(
-            f"{table.name} has {len(y)} row{'s' * (len(y) != 1)} with "
-            f"{' and '.join(map(repr, y.columns))}; a fit needs {LEAST_ROWS} or more"
-        )
-    if task == "classification":
-        classes = y[name].nunique()
-        if not 2 <= classes <= min(MOST_CLASSES, max(5, len(y) // 2)):
-            raise TableError(
-                f"the target {name!r} has {classes:,} class{'es' * (classes > 1)} in {len(y):,} "
-                f"rows ({listed(y[name].unique(), 4)}); it needs from 2 to {MOST_CLASSES}, with "
-                "several rows of each"
-            )
-        return
-    others, last = y[name].to_numpy()[:-1] / len(y), y[name].iloc[-1] / len(y)
-    if last > 3 * np.abs(others).max() and abs(others.sum() - last) < 1e-5 * last:
-        raise TableError(
-            f"{table.name}, line {y.index[-1]}: {name!r} holds the sum of the rows above. "
-            f"Remove the totals, or give --skip-lines {y.index[-1]}"
-        )
 
 
 def _useless(table: Table, fields: list[Field], frame: pd.DataFrame, inputs: int) -> dict[str, str]:
@@ -178,9 +171,23 @@ def _useless(table: Table, fields: list[Field], frame: pd.DataFrame, inputs: int
     return reasons
 
 
+def _useless_further_down(
+    table: Table, stream: Stream, sample: pd.DataFrame, asked: set[str], inputs: list[Field]
+) -> dict[str, str]:
+    if wanted := sorted(stream.crowded & asked):
+        raise TableError(
+            f"{table.name}: column {wanted[0]!r} has over {MOST_LABELS:,} labels, which is the "
+            "limit in a long table; name it in --drop"
+        )
+    for each in inputs:
+        if each.column.kind == "category" and each.name not in asked | stream.crowded:
+            _refuse_numbers(table, each, sample[each.name])
+    return dict.fromkeys(stream.empty, "empty") | dict.fromkeys(stream.crowded, "ids or free text")
+
+
 def _refuse_numbers(table: Table, each: Field, values: pd.Series) -> None:
     """A long file can begin with words and go on with numbers. Reading names the first word."""
-    if len(values) > len(next(table.blocks()).lines):
+    if table.is_long:
         column = column_of(values.dropna().iloc[:: 1 + len(values) // 1000])
         if column and column.kind != "category":
             column = replace(column, missing=each.column.missing)
@@ -190,21 +197,20 @@ def _refuse_numbers(table: Table, each: Field, values: pd.Series) -> None:
 def groups_of(table: Table, name: str, lines: pd.Index) -> pd.Series:
     groups = table.labels(name)[lines]
     if groups.isna().any():
-        raise TableError(
-            f"{table.name}, line {groups.isna().idxmax()}: column {name!r} is empty, "
-            "and --group needs a value in every row"
-        )
+        raise no_group(table, name, groups.isna().idxmax())
     return groups
 
 
-def _notes(fields: list[Field], rows: pd.DataFrame, asked: set[str]) -> list[str]:
+def _notes(
+    fields: list[Field], head: pd.DataFrame, rows: pd.DataFrame, asked: set[str]
+) -> list[str]:
     notes, coded = [], dict[float, list[str]]()
     for each in fields:
         if merged := each.spellings.merged():
             notes.append(f"in {each.name!r} these are one label: {listed(merged, 5)}")
         if each.column.kind != "number":
             continue
-        if each.name not in asked and roles.counts_rows(rows[each.name]):
+        if each.name not in asked and roles.counts_rows(head[each.name]):
             notes.append(
                 f"{each.name!r} counts up by 1 and is used as an input; "
                 "if it only numbers the rows, name it in --drop"

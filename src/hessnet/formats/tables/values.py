@@ -11,6 +11,7 @@ import numpy as np
 
 from hessnet.estimators.reading import Column, label_key
 from hessnet.formats.tables import dates, numbers
+from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.labels import distinct
 from hessnet.formats.tables.options import Grid, Options, TableError, shown
 
@@ -39,11 +40,15 @@ class Values:
         self._orders: dict[str, list[str]] = {}
         self._used_orders: dict[str, str] = {}
 
-    def read(self, name: str, column: Column, cells: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    def read(self, name: str, column: Column, block: Block) -> np.ndarray:
         """NaN for a missing value. Any other cell that is no finite value is refused."""
-        values = self._plain_numbers(name, cells) if column.kind == "number" else None
+        values = self._read_already(name, block) if column.kind == "number" else None
         if values is None:
-            values = self._one_by_one(name, column, cells, lines)
+            cells = block.column(self._places[name])
+            values = self._plain_numbers(name, cells) if column.kind == "number" else None
+            values = (
+                self._one_by_one(name, column, cells, block.lines) if values is None else values
+            )
         if column.missing:
             codes = [numbers.number(numbers.split_unit(c)[0], ".") for c in column.missing]
             values[np.isin(values, codes)] = np.nan
@@ -53,6 +58,16 @@ class Values:
         """With the decimal mark and the order of dates that reading it has shown."""
         decimal = self._options.decimal or self._marks.get(name)
         return replace(column, decimal=decimal, date_order=self._used_orders.get(name))
+
+    def _read_already(self, name: str, block: Block) -> np.ndarray | None:
+        values = block.numbers.get(self._places[name])
+        if (
+            values is None
+            or np.isinf(values).any()
+            or (block.has_points and self._mark(name) != ".")
+        ):
+            return None
+        return values.copy()
 
     def _plain_numbers(self, name: str, cells: np.ndarray) -> np.ndarray | None:
         """The quick way, for cells that `float` reads as they are, or with a point for a comma."""
