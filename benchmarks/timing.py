@@ -1,9 +1,11 @@
-"""What the benchmarks share: a timer, a mean of ratios, and a line about the machine."""
+"""What the benchmarks share: a timer, a check of results, a mean, and a line about the machine."""
 
 import os
 import statistics
+import sys
 import time
 
+import numpy as np
 import threadpoolctl
 
 
@@ -16,6 +18,13 @@ def seconds(function, budget=0.2):
         function()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def require_equal(found, expected, what, tolerance=1e-10):
+    # In float32 a ReLU input within rounding of its corner may fall on either side.
+    error = np.abs(found - expected) / np.abs(expected).max()
+    if not (error.max() < tolerance if found.itemsize == 8 else np.quantile(error, 0.99) < 1e-3):
+        sys.exit(f"results differ by {error.max():.1e}: {what}")
 
 
 def geometric_mean(values):

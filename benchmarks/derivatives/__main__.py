@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import sys
 import time
 import warnings
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 import hessnet as hn
 from benchmarks.derivatives import with_jax, with_torch
 from benchmarks.derivatives.grid import DENSE, OPERATIONS, cases
-from benchmarks.timing import geometric_mean, machine, seconds
+from benchmarks.timing import geometric_mean, machine, require_equal, seconds
 from hessnet.derivatives import dense
 
 
@@ -39,18 +38,11 @@ def measure(operation, case, outclassed):
     for library in (with_jax, with_torch):
         for name, call in library.contenders(operation, case).items():
             if (network, name) not in outclassed:
-                _require_equal(library.flat(call()), expected, f"{name}, {operation}, {case}")
+                require_equal(library.flat(call()), expected, f"{name}, {operation}, {case}")
                 peers[name] = seconds(call)
     best = min(peers.values())
     outclassed |= {(network, name) for name, t in peers.items() if t > max(0.1, 2.5 * best)}
     return {"operation": operation, **vars(case), "hessnet": seconds(ours), "peers": peers}
-
-
-def _require_equal(found, expected, what):
-    # In float32 a ReLU input within rounding of its corner may fall on either side.
-    error = np.abs(found - expected) / np.abs(expected).max()
-    if not (error.max() < 1e-10 if found.itemsize == 8 else np.quantile(error, 0.99) < 1e-3):
-        sys.exit(f"results differ by {error.max():.1e}: {what}")
 
 
 def ratio(result):

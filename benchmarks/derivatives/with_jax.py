@@ -27,6 +27,7 @@ def contenders(operation, case):
     )
     w, unravel = ravel_pytree(layers)
     W, N = len(w), case.rows
+    room = 1 if jax.default_backend() == "cpu" else 100  # a card needs larger batches
 
     def logits(layers, X):
         for matrix, biases in layers[:-1]:
@@ -52,7 +53,7 @@ def contenders(operation, case):
             def column(i):
                 return pick(times(jax.nn.one_hot(i, W, dtype=w.dtype)), i)
 
-            return jax.lax.map(column, jnp.arange(W), batch_size=max(1, min(W, 20_000 // N)))
+            return jax.lax.map(column, jnp.arange(W), batch_size=max(1, min(W, room * 20_000 // N)))
 
         return run
 
@@ -85,11 +86,11 @@ def contenders(operation, case):
         },
         "diagonal": {"": N * W * W < 5e9 and (by_products(lambda h, i: h[i]), w, X, T)},
         "hessian": {
-            " hessian": N * W * sum(case.sizes) < 5e7 and (jax.hessian(flat_loss), w, X, T),
+            " hessian": N * W * sum(case.sizes) < room * 5e7 and (jax.hessian(flat_loss), w, X, T),
             " products": (by_products(lambda h, i: h), w, X, T),
         },
         "gauss_newton": {
-            "": N * W * case.sizes[-1] < 1e8 and (gauss_newton, w, X),
+            "": N * W * case.sizes[-1] < room * 1e8 and (gauss_newton, w, X),
             " in blocks": N > 2000 and (gauss_newton_in_blocks, w, X),
         },
     }[operation]

@@ -16,15 +16,16 @@ ERROR = {"linear": nn.MSELoss, "sigmoid": nn.BCEWithLogitsLoss, "softmax": nn.Cr
 
 def flat(result):
     parts = [result] if isinstance(result, torch.Tensor) else result
-    return np.concatenate([part.detach().numpy().ravel() for part in parts])
+    return np.concatenate([part.numpy(force=True).ravel() for part in parts])
 
 
-def contenders(operation, case):
-    w, v, X, T = map(torch.from_numpy, case.data())
+def contenders(operation, case, device="cpu"):
+    w, v, X, T = (torch.asarray(each, device=device) for each in case.data())
+    like, room = {"dtype": w.dtype, "device": device}, 1 if str(device) == "cpu" else 100
     W, N, K = len(w), case.rows, case.sizes[-1]
     modules = []
     for inputs, units in itertools.pairwise(case.sizes):
-        modules += [nn.Linear(inputs, units, dtype=w.dtype), HIDDEN[case.activation]()]
+        modules += [nn.Linear(inputs, units, **like), HIDDEN[case.activation]()]
     model = nn.Sequential(*modules[:-1])
     parameters = list(model.parameters())
     nn.utils.vector_to_parameters(w, parameters)
@@ -55,20 +56,20 @@ def contenders(operation, case):
 
     def hessian():
         by_w = func.grad(lambda w: scale * error(logits(w, X), T))
-        return func.jacrev(by_w, chunk_size=max(1, 50_000 // N))(w)
+        return func.jacrev(by_w, chunk_size=max(1, room * 50_000 // N))(w)
 
     def gauss_newton():
         def rows(x):
             a, back = func.vjp(lambda w: logits(w, x), w)
-            y, eye = OUTPUT[case.output](a), torch.eye(K, dtype=w.dtype)
+            y, eye = OUTPUT[case.output](a), torch.eye(K, **like)
             if case.output == "softmax":
                 eye = y.sqrt()[:, None] * (eye - y)
             elif case.output == "sigmoid":
                 eye = eye * (y * (1 - y)).sqrt()
             return func.vmap(back)(eye)[0]
 
-        G = torch.zeros(W, W, dtype=w.dtype)
-        for block in X.split(max(100, 3_000_000 // (W * K))):
+        G = torch.zeros(W, W, **like)
+        for block in X.split(max(100, room * 3_000_000 // (W * K))):
             J = func.vmap(rows)(block).reshape(-1, W)
             G.addmm_(J.T, J)
         return G
@@ -86,7 +87,7 @@ def contenders(operation, case):
         return scale * sum(torch.cat([part.ravel() for part in parts]) for parts in blocks)
 
     def backpack_gauss_newton():
-        G = torch.zeros(W, W, dtype=w.dtype)
+        G = torch.zeros(W, W, **like)
         for parts in by_backpack(extensions.SqrtGGNExact, "sqrt_ggn_exact"):
             J = torch.cat([part.flatten(2) for part in parts], 2).reshape(-1, W)
             G.addmm_(J.T, J, alpha=scale)
@@ -102,7 +103,7 @@ def contenders(operation, case):
         if operation == "gauss_newton":
             forms["BackPACK"] = backpack_gauss_newton
         if N * W * sum(case.sizes) < 2e7:
-            forms["curvlinops"] = by_curvlinops(kind, scale * torch.eye(W, dtype=w.dtype))
+            forms["curvlinops"] = by_curvlinops(kind, scale * torch.eye(W, **like))
         return forms
     return {
         "prediction": {"PyTorch": predict},

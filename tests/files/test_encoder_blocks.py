@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from hessnet.arrays.parts import Parts, rows_of
 from hessnet.estimators.encoding import WARPED, Encoder
+from hessnet.estimators.intake import Piece
 
 
 @pytest.mark.parametrize("size", [97, 4000])
@@ -12,9 +14,10 @@ def test_blocks_give_the_encoder_of_the_whole_table(size):
         rng.lognormal(size=rows), late, np.sort(rng.integers(0, 4, rows)), np.full(rows, 0.1)
     ]
     categories, weights = [None, None, list("abcd"), None], rng.uniform(0.5, 2, rows)
-    whole = Encoder.of_blocks([(coded, weights)], categories)
-    blocks = [(coded[n : n + size], weights[n : n + size]) for n in range(0, rows, size)]
-    parts = Encoder.of_blocks(blocks, categories)
+    piece = Piece(coded, None, weights, None, np.arange(rows))
+    whole = Encoder.fit(Parts.of([piece]), categories)
+    blocks = [rows_of(piece, slice(n, n + size)) for n in range(0, rows, size)]
+    parts = Encoder.fit(Parts.of(blocks), categories)
     assert WARPED in whole.kind
     assert parts.descriptions() == whole.descriptions()
     np.testing.assert_allclose(parts.features(coded), whole.features(coded), atol=1e-6)

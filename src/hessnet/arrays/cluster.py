@@ -28,7 +28,7 @@ class ClusterParts(Parts):
         self,
         client: Client,
         futures: list[Future],
-        remake: Callable[[int], Future],
+        remake: Callable[[int], Future] | None,
         steps: Steps = (),
     ) -> None:
         self._client, self._futures, self._remake, self._steps = client, futures, remake, steps
@@ -52,6 +52,8 @@ class ClusterParts(Parts):
     def kept(self, *, in_memory: bool = False) -> "ClusterParts":
         client, remake, task = self._client, self._remake, partial(_each, None, self._steps)
         futures = self._started(task, [[future] for future in self._present()])
+        if remake is None:
+            return ClusterParts(client, futures, None)
         return ClusterParts(client, futures, lambda n: client.submit(task, remake(n), pure=False))
 
     def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
@@ -81,7 +83,7 @@ class ClusterParts(Parts):
     def _present(self) -> list[Future]:
         with self._lock:
             for number, future in enumerate(self._futures):
-                if future.cancelled():
+                if future.cancelled() and self._remake:
                     self._futures[number] = self._remake(number)
             return list(self._futures)
 
@@ -92,7 +94,8 @@ class ClusterParts(Parts):
     def _by_thread(self, futures: list[Future]) -> list[list[Future]]:
         """A lane for each thread of each worker, from the parts that the worker holds."""
         client, held = self._client, defaultdict[str, list[Future]](list)
-        wait(futures)
+        with client.as_current():
+            wait(futures)
         homes, threads = client.who_has(futures), client.nthreads()
         sizes = client.nbytes([future.key for future in futures], summary=False)
         for future in futures:

@@ -26,13 +26,12 @@ class Partition(NamedTuple):
 def partitions(X: Any, **others: Any) -> Parts:
     """On the cluster if a `distributed.Client` is open; else each is computed when it is used."""
     client = _client()
-    delayed, _ = _aligned(X, others, client)
+    delayed, _, _persisted = _aligned(X, others, client)  # which must outlive the next request
     if client is None:
         return Parts([each.compute for each in delayed], Path(tempfile.gettempdir()))
     from hessnet.arrays.cluster import ClusterParts
 
-    futures = client.compute(delayed, optimize_graph=False)
-    return ClusterParts(client, futures, lambda n: client.compute(delayed[n]))
+    return ClusterParts(client, client.compute(delayed, optimize_graph=False), None)
 
 
 def by_partition(function: Callable[..., Any], X: Any, **others: Any) -> Any:
@@ -40,7 +39,7 @@ def by_partition(function: Callable[..., Any], X: Any, **others: Any) -> Any:
     import dask
     from dask import array as da
 
-    delayed, lengths = _aligned(X, others, None)
+    delayed, lengths, _ = _aligned(X, others, None)
     shared = dask.delayed(_Rowwise(function), traverse=False, pure=False)
     outcomes = [dask.delayed(_Rowwise.apply)(shared, each) for each in delayed]
     example = dask.delayed(_Rowwise.apply)(shared, delayed[0], slice(1)).compute()
@@ -73,8 +72,8 @@ def _client() -> Any:
         return None
 
 
-def _aligned(X: Any, others: dict[str, Any], client: Any) -> tuple[list[Any], list[int]]:
-    """A delayed `Partition` for each of X's that has rows, and their lengths."""
+def _aligned(X: Any, others: dict[str, Any], client: Any) -> tuple[list[Any], list[int], Any]:
+    """A delayed `Partition` for each of X's that has rows, their lengths, and what they are cut from."""
     import dask
 
     columns = {"X": X} | {name: c for name, c in others.items() if is_dask(c)}
@@ -99,10 +98,14 @@ def _aligned(X: Any, others: dict[str, Any], client: Any) -> tuple[list[Any], li
         return dask.delayed(_rows_among)(blocks[name][first:last], span)
 
     spans = [(start, stop) for start, stop in pairwise(edges["X"]) if stop > start]
-    return [
-        dask.delayed(_partition)(span[0], *(between(name, *span) for name in ("X", *others)))
-        for span in spans
-    ], [stop - start for start, stop in spans]
+    return (
+        [
+            dask.delayed(_partition)(span[0], *(between(name, *span) for name in ("X", *others)))
+            for span in spans
+        ],
+        [stop - start for start, stop in spans],
+        blocks,
+    )
 
 
 def _row_blocks(collection: Any) -> list[Any]:

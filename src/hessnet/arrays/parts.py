@@ -100,6 +100,20 @@ def coalesced(parts: Iterable[Part]) -> Iterator[Part]:
         yield joined(run)
 
 
+def evened(parts: Iterable[Part]) -> Iterator[Part]:
+    """The same rows in parts of one size, so that no sum depends on how they came."""
+    run = list[Part]()
+    for part in parts:
+        run.append(part)
+        rows = max(1, PART_BYTES * len(part[0]) // _size(part))
+        while sum(len(each[0]) for each in run) > rows:
+            whole = joined(run)
+            yield rows_of(whole, slice(rows))
+            run = [rows_of(whole, slice(rows, None))]
+    if run:
+        yield joined(run)
+
+
 def total(terms: Iterable[Any]) -> Any:
     """The sum of numbers or arrays, or of tuples or dicts of them."""
 

@@ -1,6 +1,7 @@
 """The long work of a fit: how far it has come, how long it may take, and what a kill would lose."""
 
 import math
+import statistics
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -16,8 +17,6 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 
 State: TypeAlias = dict[str, Any]
 """Numbers and arrays from which a job's outcome can be made again at little cost."""
-
-_QUICK, _SLOW = 1, 20  # about the ratio of a linear model's time to a network's
 
 
 def silent(title: str, done: int, total: int) -> None:
@@ -53,24 +52,30 @@ class Effort:
         self, jobs: Mapping[str, Job], share: float, report: Callable[[float], None]
     ) -> list[Any]:
         """Within a `share` of the time left. `report` gets the part of the work that is done."""
-        names, sizes = list(jobs), [_SLOW if job.slow else _QUICK for job in jobs.values()]
-        waiting = sum(job.slow and name not in self.states for name, job in jobs.items())
-        seconds = share * self.seconds_left / max(1, math.ceil(waiting / jobs_at_once()))
+        names, started = list(jobs), time.monotonic()
+        waiting = {name for name, job in jobs.items() if job.slow and name not in self.states}
+        waves = max(1, math.ceil(len(waiting) / jobs_at_once()))
+        seconds = share * self.seconds_left / waves
         tasks = [
             (job.work, self.states.get(name), seconds if job.slow else math.inf, may_compile())
             for name, job in jobs.items()
         ]
-        done: list[int] = []
+        durations, parts = list[float](), [0.0]
 
-        def finished(number: int, result: tuple[State, Any, bool]) -> None:
+        def finished(number: int, result: tuple[State, Any, float]) -> None:
             with self._lock:
-                self.stopped_early |= result[2]
+                self.stopped_early |= bool(result[0]["cut"])
                 self._remember({names[number]: result[0]})
-                done.append(sizes[number])
-                report(sum(done) / sum(sizes))
+                if names[number] in waiting:  # the jobs still running are well on their way too
+                    durations.append(result[2])
+                    expected = waves * statistics.fmean(durations) + 1e-9
+                    parts.append(min((time.monotonic() - started) / expected, 0.99))
+                    report(max(parts))
 
         report(0.0)
-        return [outcome for _, outcome, _ in run_jobs(_run_job, tasks, finished)]
+        results = run_jobs(_run_job, tasks, finished)
+        report(1.0)
+        return [outcome for _, outcome, _ in results]
 
     def stage(self, title: str, start: float = 0.0, stop: float = 1.0) -> Callable[[float], None]:
         """A `report` for work that takes a stage from one part of its whole to another."""
@@ -93,9 +98,12 @@ class Effort:
             self.save(self.states)
 
 
-def _run_job(task: tuple[Callable[..., Any], State | None, float, bool]) -> tuple[State, Any, bool]:
+def _run_job(
+    task: tuple[Callable[..., Any], State | None, float, bool],
+) -> tuple[State, Any, float]:
     work, known, seconds, compiles = task
+    started = time.monotonic()
     with limited_threads(), compiling(compiles), within(seconds) as deadline:
         state, outcome = work(known)
     cut = deadline.missed or bool(known and known["cut"])
-    return state | {"cut": cut}, outcome, cut
+    return state | {"cut": cut}, outcome, time.monotonic() - started

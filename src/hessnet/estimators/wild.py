@@ -30,9 +30,11 @@ def select_without_wild(
         selection = select(Problem(features, standard, weights, "linear"))
         return scale, selection, selection.prediction() - standard
 
+    # In the user's units, since beside a huge target all the others would round to one value.
+    events = np.array([_events(values) for values in targets.T])
     scale, selection, errors = attempt(weights)
     for _ in range(_ROUNDS):
-        wild = _wild(errors, selection)
+        wild = _wild(errors, selection, events / scale.spread)
         if not _dominate(wild, selection, errors):
             break
         other = attempt(weights * ~wild)
@@ -42,7 +44,7 @@ def select_without_wild(
             break
         scale, selection, errors = other
     if (aside := selection.problem.weights == 0).any():  # some only looked wild beside the others
-        weights = weights * ~(aside & _far_out(errors, selection, bands=1))
+        weights = weights * ~(aside & _far_out(errors, selection, events / scale.spread, bands=1))
         selection.problem = replace(selection.problem, weights=weights)
     return scale, selection
 
@@ -61,17 +63,19 @@ def wild_limits(residuals: np.ndarray, problem: Problem) -> np.ndarray:
 def screening_limits(selection: Selection, rows: int) -> np.ndarray:
     """For each target, the residual from which it is wild in a table that was sampled.
 
-    If the sample had none: far beyond all of its errors, and 1% of the squares of all the rows.
+    That is far beyond all the sample's other errors, and 1% of the squares of all the rows; or
+    less, if the sample's own wild ones were less.
     """
     errors = selection.prediction() - selection.problem.targets
-    unseen = np.maximum(4 * np.abs(errors).max(0), np.sqrt(0.01 * rows * (errors**2).mean(0)))
+    tame = np.abs(errors) * (selection.problem.weights > 0)
+    far = np.maximum(4 * tame.max(0), np.sqrt(0.01 * rows * (tame**2).mean(0))).clip(1)
     found = wild_limits(errors, selection.problem)
-    return np.where(found > 0, found, np.maximum(unseen, 1))
+    return np.where(found > 0, np.minimum(found, far), far)
 
 
-def _wild(errors: np.ndarray, selection: Selection) -> np.ndarray:
+def _wild(errors: np.ndarray, selection: Selection, events: np.ndarray) -> np.ndarray:
     """Far out and alone: where the function itself is hard, the nearest rows are missed too."""
-    wild, features = _far_out(errors, selection), selection.problem.features
+    wild, features = _far_out(errors, selection, events), selection.problem.features
     wild &= wild.mean(0) <= _MOST_SHARE
     if not _dominate(wild, selection, errors):
         return wild
@@ -92,14 +96,14 @@ def _dominate(wild: np.ndarray, selection: Selection, errors: np.ndarray) -> boo
     return bool(((squares * wild).sum(0) > 0.4 * squares.sum(0)).any())
 
 
-def _far_out(errors: np.ndarray, selection: Selection, bands: int = 10) -> np.ndarray:
+def _far_out(
+    errors: np.ndarray, selection: Selection, events: np.ndarray, bands: int = 10
+) -> np.ndarray:
     """Errors far beyond those of all rows, and beyond those of rows with a like prediction."""
     far = np.zeros(errors.shape, bool)
     for k, (error, prediction) in enumerate(zip(errors.T, selection.prediction().T, strict=True)):
         sizes = np.abs(error - np.median(error))
-        usual = np.full(
-            len(sizes), max(np.quantile(sizes, 0.75), _events(selection.problem.targets[:, k]))
-        )
+        usual = np.full(len(sizes), max(np.quantile(sizes, 0.75), events[k]))
         for band in np.array_split(np.argsort(prediction), np.clip(len(sizes) // 25, 1, bands)):
             usual[band] = np.maximum(usual[band], np.quantile(sizes[band], 0.75))
         far[:, k] = sizes > _WILD * usual / 1.15  # the upper quartile of |Gaussian| is 1.15

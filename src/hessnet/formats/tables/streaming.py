@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hessnet.arrays.dask_rows import Partition
-from hessnet.arrays.parts import Parts, coalesced, rows_of
+from hessnet.arrays.parts import Parts, evened, rows_of
 from hessnet.estimators.reading import label_key
 from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.examples import Field
@@ -64,7 +64,7 @@ class Stream:
         self.empty = {each.name for each in inputs}
         self.crowded: set[str] = set()
         """The columns with more labels than are kept."""
-        self._parts = Parts.of(coalesced(self._read()), folder)
+        self._parts = Parts.of(evened(self._read()), folder)
         self._decoder = _Decoder(
             {each.name: place for place, each in enumerate(self.fields)},
             {

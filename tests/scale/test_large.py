@@ -1,0 +1,152 @@
+"""Tables that are fitted from a sample outward."""
+
+import json
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from long_tables import NOISE, SMALL, assert_good, long_table
+
+import hessnet as hn
+from hessnet.cli.process import run
+from hessnet.formats.tables import streaming
+
+pytestmark = pytest.mark.usefixtures("small_limits")
+
+
+def test_the_default_grows_to_all_rows(tmp_path):
+    X, y, _ = long_table(8000)
+    model = hn.Regressor().fit(X, y)
+    assert_good(model)
+    assert model.n_rows_ == 8000
+    assert model.validation_["rmse"][0] == pytest.approx(NOISE, rel=0.15)
+    assert model.validation_["linear_rmse"][0] > 5 * NOISE
+    np.testing.assert_array_equal(model.held_out_.targets[:, 0], y[model.held_out_.rows])
+    model.save(tmp_path / "m")
+    np.testing.assert_array_equal(hn.load(tmp_path / "m").predict(X, True), model.predict(X, True))
+    assert_good(model.refit(X[200:], y[200:]))
+    hn.write_report(model, X, y, tmp_path / "r.html")
+    assert "rows was checked" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_linear_model_is_least_squares_on_all_rows_whatever_the_threads():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(20_000, 3)), rng.integers(0, 3, 20_000)
+    y = X @ rng.normal(size=(3, 2)) + rng.normal(size=(20_000, 2)) * [0.1, 0.3]
+    one, two = (hn.Regressor(hidden=(), n_jobs=n).fit(X, y, weights) for n in (1, 2))
+    A = np.c_[X, np.ones(len(X))]
+    exact = A @ np.linalg.solve(A.T * weights @ A, A.T * weights @ y)
+    np.testing.assert_allclose(one.predict(X), exact, atol=3e-4)  # a tenth of the standard error
+    np.testing.assert_array_equal(one.predict(X, True), two.predict(X, True))
+
+
+def test_a_wild_target_that_the_sample_misses_is_set_aside():
+    X, y, _ = long_table(8000)
+    y[[1234, 5678]] = 1e9, -1e200
+    model = hn.Regressor(**SMALL).fit(X, y)
+    assert model.validation_["wild_targets"] == [2]
+    assert_good(model)
+
+
+def test_a_rare_class_at_the_end_of_the_table_is_learnt_at_its_true_rate():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 2))
+    chance = 1 / (1 + np.exp(11 - 3 * X[:, 0]))
+    y = np.where(rng.random(len(X)) < chance, "fault", "fine")
+    order = np.argsort(y)[::-1]
+    model = hn.Classifier(**SMALL).fit(X[order], y[order])
+    found = model.predict_proba(X)[:, 0]
+    assert found.sum() == pytest.approx((y == "fault").sum(), rel=0.4)
+    assert np.corrcoef(found, chance)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("kind", ["groups", "copies"])
+def test_replicates_do_not_flatter_the_error(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150, 4)), rng.normal(size=150)
+    groups = np.tile(np.arange(150), 40)
+    model = hn.Regressor(hidden=(20,), committee=1)
+    model.fit(X[groups], y[groups], groups=groups if kind == "groups" else None)
+    assert model.validation_["rmse"][0] > 0.7
+
+
+def fitted(capsys, table, *options):
+    arguments = ["--target", "wear", "--hidden", "8", "--committee", "2", "--json", *options]
+    assert run(["fit", str(table), "--out", f"{table}.hessnet", *arguments]) == 0
+    return json.loads(capsys.readouterr().out), hn.load(f"{table}.hessnet")
+
+
+def test_the_command_streams_text_and_parquet_alike(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(streaming, "MOST_LABELS", 1500)
+    X, y, _ = long_table(8000)
+    serial = np.r_[["none"] * 3000, [f"s{n}" for n in range(5000)]]
+    table = X.assign(wear=y, id=range(8000), serial=serial, nothing=np.nan, batch=X.index // 7)
+    table.loc[[3, 7000], "wear"] = np.nan
+    table.loc[6000, "wear"] += 1.5
+    table.loc[7990:, "alloy"] = table.alloy[7990:].str.upper()
+    table.to_csv(tmp_path / "t.csv", index=False), table.to_parquet(tmp_path / "t.parquet")
+    summary, model = fitted(capsys, tmp_path / "t.csv", "--group", "batch")
+    assert (summary["rows"], summary["rows_without_target"]) == (7998, 2)
+    assert list(summary["columns"]) == list(X)
+    assert summary["columns"]["alloy"] == "3 categories"
+    assert set(summary["left_out"]) == {"id", "serial", "nothing", "batch"}
+    assert_good(model)
+    _, other = fitted(capsys, tmp_path / "t.parquet", "--group", "batch", "--no-report")
+    np.testing.assert_array_equal(other.predict(X), model.predict(X))
+    written = {"t.csv.hessnet", "t.csv.report.html", "t.parquet.hessnet"}
+    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "t.parquet", *written}
+
+
+def test_classes_that_begin_far_down_are_counted(tmp_path, capsys):
+    X, y, _ = long_table(3000)
+    X.assign(wear=np.where(y > 0, "high", "low")).sort_values("wear").to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    summary, model = fitted(capsys, tmp_path / "t.csv", "--test", str(tmp_path / "t.csv"))
+    assert summary["classes"] == {"high": (y > 0).sum(), "low": (y <= 0).sum()}
+    assert summary["test"]["error_rate"] < 0.06
+    assert list(model.classes_) == ["high", "low"]
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [("1,oops", "line 3002: column 'wear' holds 'oops'"), ("1,4498500", "the sum of the rows")],
+)
+def test_a_fault_in_the_last_line_is_named(tmp_path, capsys, last, cause):
+    rows = "".join(f"{n % 17 / 3},{n}\n" for n in range(3000))
+    (tmp_path / "t.csv").write_text(f"load,wear\n{rows}{last}\n")
+    assert (
+        run(
+            [
+                "fit",
+                str(tmp_path / "t.csv"),
+                "--target",
+                "wear",
+                "--out",
+                "/dev/null",
+                "--no-report",
+            ]
+        )
+        == 2
+    )
+    assert cause in capsys.readouterr().err
+
+
+def test_memory_does_not_grow_with_the_rows(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("hessnet.estimators.growth._POSTERIOR_WORK", 1e5)
+    monkeypatch.setattr("hessnet.formats.tables.sources._CHUNK", 10_000)
+
+    def peak(count):
+        values = np.random.default_rng(0).normal(size=(count, 10)).round(3)
+        path = Path(tmp_path, f"{count}.csv")
+        pd.DataFrame(values, columns=[*"abcdefghi", "wear"]).to_csv(path, index=False)
+        tracemalloc.start()
+        fitted(capsys, path, "--hidden", "0", "--no-report")
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(15_000)  # for the imports and the compiled code
+    assert peak(60_000) - peak(15_000) < 45_000 * 8  # a tenth of the added values
