@@ -1,4 +1,4 @@
-"""Everything around a fit, and fits of unusual shapes, timed through the library and the command."""
+"""Fits of several shapes and all that follows them, timed in the library and the command."""
 
 import argparse
 import subprocess
@@ -82,7 +82,14 @@ def of_commands(folder):
     lines = ["--help", "explain", "fit t.csv --target y", "predict t.hessnet one.csv"]
     lines += ["predict t.hessnet million.csv", "refit t.hessnet t.csv", "prune t.hessnet t.csv"]
     runs = {f"hessnet {line}": ["-m", "hessnet", *line.split()] for line in lines}
-    runs["hessnet export t.hessnet --out t.c"] = ["-m", "hessnet", "export", "t.hessnet", "--out", "t.c"]
+    runs["hessnet export t.hessnet --out t.c"] = [
+        "-m",
+        "hessnet",
+        "export",
+        "t.hessnet",
+        "--out",
+        "t.c",
+    ]
     runs |= {
         code: ["-c", code] for code in ("from hessnet import Loss", "from hessnet import Regressor")
     }
@@ -92,7 +99,8 @@ def of_commands(folder):
         yield f"| `{name}` | {shown(taken[1])} |"
     model, million = hn.load(Path(folder, "t.hessnet")), pd.concat([frame] * 1000)
     for name in ("predict", "predict_interval"):
-        yield f"| `model.{name}` of a million rows | {shown(once(getattr(model, name), million)[1])} |"
+        taken = once(getattr(model, name), million)[1]
+        yield f"| `model.{name}` of a million rows | {shown(taken)} |"
 
 
 def main():

@@ -6,6 +6,7 @@ It needs both with CUDA. `--device cpu` runs the same lines on the processor, to
 import argparse
 import itertools
 import os
+import warnings
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # three libraries share the card
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # float32 is to mean float32
@@ -127,6 +128,7 @@ def main():
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--most-weights", type=int, default=21_000)
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", message="Full backward hook")
     on_card = options.device.type == "cuda"
     if (jax.default_backend() == "gpu") != on_card:
         parser.error(f"JAX runs on {jax.default_backend()}, and not on {options.device}")

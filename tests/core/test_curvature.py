@@ -22,7 +22,7 @@ B = RNG.normal(size=(len(W), 2))
 @pytest.fixture(params=["direct", "matrix-free"])
 def either_way(request, monkeypatch):
     if request.param == "matrix-free":
-        monkeypatch.setattr(curvature, "fits_in_memory", lambda _: False)
+        monkeypatch.setattr(curvature, "fits_in_memory", lambda *_: False)
 
 
 def test_it_keeps_its_own_weights():

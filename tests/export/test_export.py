@@ -13,7 +13,7 @@ from running import RUNNERS
 
 import hessnet as hn
 from hessnet.cli.process import run
-from hessnet.estimators.committee import Member
+from hessnet.estimators.committee import Committee, Member
 from hessnet.estimators.reading import Column
 from hessnet.formats.export import dialect
 
@@ -63,7 +63,7 @@ def varied(task):
     """With made-up members: every activation and form of covariance, skips, masks, projections."""
     model, rng = copy.copy(fitted(task)), np.random.default_rng(1)
     features, like = model.encoder_.features(model._coded(table()[0])), model.members_[0].network
-    F, K, model.members_ = features.shape[1], like.sizes[-1], []
+    F, K, members = features.shape[1], like.sizes[-1], []
     for form, activation, projection in [
         ("dense", ["sine", "relu"], np.eye(F)[:, [2, 0, 1]]),
         ("rows", ["softplus", "identity"], rng.normal(size=(F, 3)) / 3),
@@ -76,7 +76,8 @@ def varied(task):
             net = hn.Network(net.sizes, **shape, mask=rng.random(net.n_weights) < 0.7)
         loss = hn.Loss(net, inputs, net.predict(net.init(1), inputs))
         posterior = hn.laplace(loss, net.init(0), hn.Prior.weight_decay(net, 1.0), form=form)
-        model.members_.append(Member(form, 1 / 3, posterior, projection))
+        members.append(Member(form, 1 / 3, posterior, projection))
+    model.members_ = Committee(members)
     columns = list(model.reading_.inputs)
     columns[2] = Column("number", missing=("-200", "n/a"))
     model.reading_ = replace(model.reading_, inputs=tuple(columns))

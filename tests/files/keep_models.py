@@ -13,6 +13,7 @@ import pandas as pd
 
 import hessnet as hn
 from hessnet.cli.process import run
+from hessnet.estimators.committee import Committee
 from hessnet.formats.archive import VERSION
 
 KEPT = Path(__file__).parent / "kept"
@@ -42,7 +43,7 @@ def with_covariance(form, X, y):
     features = member.inputs(model.encoder_.features(X.to_numpy()))
     loss = hn.Loss(member.network, features[:6], np.zeros(6))
     posterior = hn.laplace(loss, member.w, member.posterior.prior, form=form)
-    model.members_ = [replace(member, posterior=posterior)]
+    model.members_ = Committee([replace(member, posterior=posterior)])
     return model
 
 

@@ -171,3 +171,15 @@ def test_a_row_of_no_weight_has_no_effect_on_the_evidence():
     losses = hn.Loss(LINE, X[1:], Y[1:]), hn.Loss(LINE, X, np.r_[1e9, Y[1:]], np.arange(30) > 0)
     found = [hn.maximize_evidence(loss, np.zeros(4), hn.Prior.ard(LINE)) for loss in losses]
     assert_close(found[0].log_evidence, found[1].log_evidence, 1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+def test_the_variance_of_many_outputs_follows_its_definition(rows):
+    rng, net = np.random.default_rng(0), hn.Network([20, 6, 5, 12], skips=[(0, 3)])
+    net = net.with_settings(mask=rng.random(net.n_weights) < 0.9)
+    X, w = rng.normal(size=(80, 20)), net.init(0)
+    loss = hn.Loss(net, X, rng.normal(size=(80, 12)))
+    posterior = hn.laplace(loss, w, hn.Prior.weight_decay(net), form="dense")
+    J = net.weight_jacobian(w, X[:rows])
+    covariance = np.linalg.inv(loss.gauss_newton(w).dense() + np.eye(len(w)))
+    np.testing.assert_allclose(posterior.predict(X[:rows])[1], np.vecdot(J @ covariance, J))

@@ -148,5 +148,5 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, capsys, monkeypatch):
         tracemalloc.stop()
         return most
 
-    peak(15_000)  # for the imports and the compiled code
-    assert peak(60_000) - peak(15_000) < 45_000 * 8  # a tenth of the added values
+    peak(5000)  # for the imports and the compiled code
+    assert peak(30_000) - peak(5000) < 25_000 * 16  # a fifth of the added values

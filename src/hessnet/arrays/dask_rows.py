@@ -73,7 +73,7 @@ def _client() -> Any:
 
 
 def _aligned(X: Any, others: dict[str, Any], client: Any) -> tuple[list[Any], list[int], Any]:
-    """A delayed `Partition` for each of X's that has rows, their lengths, and what they are cut from."""
+    """A delayed `Partition` for each of X's with rows, their lengths, and their sources."""
     import dask
 
     columns = {"X": X} | {name: c for name, c in others.items() if is_dask(c)}

@@ -86,6 +86,8 @@ def lower_times(lower: Array, columns: Array) -> Array:
         return lower @ columns
     if columns.size == len(lower) and lower.dtype == columns.dtype == np.float64:
         return dtrmv(lower.T, columns.ravel(), trans=1).reshape(columns.shape)
+    if columns.ndim == 3 and columns.shape[-1] == 1:  # one product, and not one for each seed
+        return lower_times(lower, columns[..., 0].T).T[..., None]
     result = np.empty(columns.shape, np.result_type(lower, columns))
     for start in range(0, len(lower), _PANEL):
         rows, used = slice(start, start + _PANEL), slice(start + _PANEL)

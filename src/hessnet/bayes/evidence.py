@@ -28,7 +28,7 @@ from hessnet.optimize.levenberg_marquardt import Marquardt, first_damping
 from hessnet.optimize.objective import Objective
 
 _HYPERPRIOR = 0.02  # worth this many weights; it keeps the precision of an unused group finite
-_SHARE_ROWS = 256  # rows from which γ is shared out among several outputs
+_SHARE_VALUES = 512  # rows × outputs from which γ is shared out among several outputs
 _ROWS_PER_WEIGHT, _LEAST_SAMPLE = 8, 8000  # for a step's curvature; its gradient has all the rows
 _LEAST_SHARE, _MOST_SAMPLE = 0.01, 100_000  # a smaller share would cost less than the gradient
 _FLOAT32_REACH = 1e6  # Σ Gᵢᵢ/αᵢ over √W, up to which float32's rounding stays below the prior
@@ -186,7 +186,7 @@ class Training:
         outputs, W = len(self.beta), len(self.w)
         if outputs == 1 or self.loss.n_rows > 30 * W:  # there γ hardly counts
             return 1 / outputs
-        sample = self._relative(self.loss.sampled(_SHARE_ROWS, 0))
+        sample = self._relative(self.loss.sampled(max(48, _SHARE_VALUES // outputs), self.steps))
 
         def terms(record: CurvatureRecord) -> Terms:
             return [("γ", covariance.variance(record.root_backward()).sum(1))]

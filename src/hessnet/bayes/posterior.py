@@ -107,7 +107,7 @@ class Posterior:
 
     def centred(self, a: np.ndarray) -> np.ndarray:
         """Only the differences between a softmax's logits matter. They lie along axis −2."""
-        return a - a.mean(-2)[..., None, :] if self.network.output == "softmax" else a
+        return a - a.mean(-2, keepdims=True) if self.network.output == "softmax" else a
 
     @property
     def row_cost(self) -> Cost:
@@ -144,7 +144,7 @@ class Posterior:
         """For a softmax, the mean variance of the difference between two classes."""
         if self.network.output != "softmax":
             return variances
-        return 2 * variances.sum(-2)[..., None, :] / (variances.shape[-2] - 1)
+        return 2 * variances.sum(-2, keepdims=True) / (variances.shape[-2] - 1)
 
     def __repr__(self) -> str:
         return (

@@ -60,8 +60,8 @@ def run(
     out: Path | None,
     test: Path | None,
     report: bool,
-    scheduler: str | None,
     as_json: bool,
+    scheduler: str | None = None,
 ) -> None:
     started, out = time.perf_counter(), out or _default_name(data)
     check_model_output(out, data, test)

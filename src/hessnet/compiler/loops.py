@@ -101,6 +101,7 @@ class Loops:
         rights = self._padded_tiles(right, front, width, exact=True)
         (batches, down, height), across = lefts.shape, rights.shape[1]
         left_table, right_table = (code.table(t.reshape(-1, t.shape[2])) for t in (lefts, rights))
+        self._clear_padding(np.union1d(lefts, rights))
         # Each job takes one tile of the left lines through a panel of the right ones.
         jobs = [
             [b * down + d, b * across + a, min(_PANEL // width, across - a), a * width]
@@ -124,6 +125,16 @@ class Loops:
                 code.store(code.load(part, piece) + added, part)
         return (*front, down * height, stride)
 
+    def _clear_padding(self, lines: np.ndarray) -> None:
+        """So that it adds nothing to a sum. Only the last block has any."""
+        code, builder, table = self.code, self.code.builder, self.code.table(lines[None])
+        rest = builder.and_(code.rows, code.rows.type(code.lanes - 1))
+        with builder.if_then(builder.icmp_unsigned("!=", rest, rest.type(0))):
+            real, last = code.first_lanes(rest), code.at(code.scratch, builder.sub(code.rows, rest))
+            with code.loop(len(lines)) as entry:
+                vector = code.load(end := code.at(last, table(0, entry)), code.lanes)
+                code.store(vector.choose(real, vector, 0), end)
+
     def _padded_tiles(
         self, ids: np.ndarray, front: tuple[int, ...], most: int, *, exact: bool = False
     ) -> np.ndarray:
@@ -139,13 +150,13 @@ class Loops:
         code, width = self.code, len(lines) - height
         sums = [code.constant(0, code.lanes)] * (height * width)
         with code.loop(code.rows, code.lanes, carried=sums) as row:
-            real = code.first_lanes(code.builder.sub(code.rows, row))
-            rights = [code.load(code.at(line, row), code.lanes) for line in lines[height:]]
-            rights = [vector.choose(real, vector, 0) for vector in rights]
-            for j, line in enumerate(lines[:height]):
-                left = code.load(code.at(line, row), code.lanes)
-                for k, right in enumerate(rights):
-                    sums[j * width + k] += left * right
+            # The shorter side waits in the registers, which leaves just enough for the sums.
+            held, passing = sorted([range(height), range(height, len(lines))], key=len)
+            vectors = {a: code.load(code.at(lines[a], row), code.lanes) for a in held}
+            for b in passing:
+                vector = code.load(code.at(lines[b], row), code.lanes)
+                for a in held:
+                    sums[min(a, b) * width + max(a, b) - height] += vectors[a] * vector
         even, odd = range(0, 2 * code.lanes, 2), range(1, 2 * code.lanes, 2)
         for _ in range(code.lanes.bit_length() - 1):
             pairs = zip(sums[::2], [*sums[1::2], sums[-1]], strict=False)

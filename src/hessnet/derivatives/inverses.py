@@ -4,7 +4,8 @@ Each is held as a root R with A⁻¹ = RᵀR, or as a correction to the inverse 
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Protocol
+from itertools import pairwise
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
@@ -68,6 +69,10 @@ class DenseInverse(Exact):
 
     def __init__(self, factor: Array = None, root: Array = None) -> None:
         self._factor, self._root = factor, root
+        self._by_inputs: list[np.ndarray] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DenseInverse, (self._factor, self._root)
 
     @property
     def root(self) -> Array:
@@ -94,6 +99,30 @@ class DenseInverse(Exact):
 
     def whiten_columns(self, columns: Array) -> Array:
         return lower_times(self.root, columns)
+
+    def whiten(self, backward: Backward) -> Array:
+        """For many seeds, R meets each unit's inputs once, and the seeds' δ come after."""
+        forward, W = backward.forward, len(self.root)
+        layers, (seeds, *_), rows = (
+            forward.layout.weighted,
+            backward.delta[1].shape,
+            forward.ones.shape[1],
+        )
+        units = np.cumsum([0, *(layer.units for layer in layers)])
+        if type(self.root) is not np.ndarray or 2 * (W + seeds * units[-1]) > seeds * W - 2 * W:
+            return super().whiten(backward)
+        self._by_inputs = self._by_inputs or [
+            matrix.T.reshape(matrix.shape[-1], -1)
+            for matrix in forward.layout.matrices(self.root)[1:]
+        ]
+        by_unit = np.empty((rows, units[-1] * W))
+        for layer, root, (start, stop) in zip(
+            layers, self._by_inputs, pairwise(units), strict=True
+        ):
+            np.matmul(forward.inputs[layer.number].T, root, out=by_unit[:, start * W : stop * W])
+        deltas = np.concatenate([backward.delta[each.number] * forward.ones for each in layers], 1)
+        whitened = deltas.transpose(2, 0, 1).copy() @ by_unit.reshape(rows, -1, W)
+        return whitened.transpose(1, 2, 0)
 
     def colour(self, noise: np.ndarray) -> np.ndarray:
         return to_host(cast(noise[:, : len(self.root)], self.root) @ self.root)
@@ -175,11 +204,16 @@ class KroneckerInverse:
 
     def variance(self, backward: Backward) -> Array:
         """It needs no value for each weight."""
+        return sum(shares.sum(-2) for shares in self.variance_shares(backward))
+
+    def variance_shares(self, backward: Backward) -> list[Array]:
+        """For each layer, (seeds, units, rows)."""
         inputs = backward.forward.inputs
-        return sum(
-            ((U.T @ backward.delta[n]) ** 2 * (S @ (V.T @ inputs[n]) ** 2)).sum(-2)
+        square = namespace(self.like).square
+        return [
+            square(U.T @ backward.delta[n]) * (S @ square(V.T @ inputs[n]))
             for n, (U, V, S) in enumerate(self._layers(), 1)
-        )
+        ]
 
     def colour(self, noise: np.ndarray) -> np.ndarray:
         parts = zip(self._layers(), self.layout.split(cast(noise, self.like))[1:], strict=True)

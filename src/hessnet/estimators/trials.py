@@ -25,7 +25,8 @@ _FREE_STEPS, _SHARED_STEPS, _OWN_STEPS = 10, 12, 6
 _STAGE_STEPS = 8
 _MOST_STAGES = 15  # while a trial is still gaining
 # The most steps on all rows, and the gain in nats below which they end. Leave-one-out and refitting
-# need a true minimum, and need it most where a single row counts for much.
+# need a true minimum, and need it most where a single row counts for much. Inexact steps cannot
+# get so close.
 _FINISHING_FEW, _FINISHING_MANY, _FEW_ROWS = (80, 0.001), (24, 0.02), 4000
 MOST_BETA = 1e10  # for standardised targets
 _RELIABLE_ROWS = 1500  # from which a fold's error shows changes of a percent
@@ -91,7 +92,8 @@ class Trial:
                 training.most_beta = MOST_BETA
                 for _ in range(4):
                     training.step(update=True)
-            training.settle(*(_FINISHING_FEW if len(problem) <= _FEW_ROWS else _FINISHING_MANY))
+            exact = len(problem) <= _FEW_ROWS and training.kind != "kronecker"
+            training.settle(*(_FINISHING_FEW if exact else _FINISHING_MANY))
         return training
 
     def state(self) -> State:

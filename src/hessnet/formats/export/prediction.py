@@ -105,13 +105,7 @@ def _variances(posterior: Posterior, forward: Forward, seeds: np.ndarray) -> Any
     """Of the sums of the outputs' a that the columns of `seeds` stand for, as a column."""
     backward, covariance = Backward(forward, seeds), posterior.covariance
     if isinstance(covariance, KroneckerInverse):  # its own `whiten` needs a third axis
-        layers = zip(covariance.by_units, covariance.by_inputs, covariance.variances, strict=True)
-        squares: Any = np.concatenate(
-            [
-                np.square(U.T @ backward.delta[n]) * (S @ np.square(V.T @ forward.inputs[n]))
-                for n, (U, V, S) in enumerate(layers, 1)
-            ]
-        )
+        squares: Any = np.concatenate(covariance.variance_shares(backward))
     elif isinstance(covariance, DenseInverse):
         squares = np.square(np.tril(covariance.root) @ backward.by_weights())
     else:
