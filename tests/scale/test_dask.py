@@ -134,6 +134,14 @@ def test_a_large_table_without_a_cluster(small_limits):
     assert_good(hn.Regressor(**SMALL).fit(dd.from_pandas(X, npartitions=3), y.to_numpy()))
 
 
+def test_a_column_of_ids_is_refused(monkeypatch):
+    monkeypatch.setattr("hessnet.estimators.intake.MOST_LABELS", 50)
+    X, y, _ = long_table(80)
+    parts = dd.from_pandas(X.assign(serial=[f"s{n}" for n in range(80)]), npartitions=2)
+    with pytest.raises(ValueError, match="'serial' has over 50 labels"):
+        hn.Regressor().fit(parts, y)
+
+
 def test_only_sums_travel(client):
     X = da.random.default_rng(0).normal(size=(200_000, 5), chunks=(25_000, 5))
     net = hn.Network([5, 4, 1])
@@ -169,7 +177,8 @@ def killing(cluster, monkeypatch):
     assert not victims
 
 
-def test_a_worker_dies_in_a_fit(client, killing, small_limits):
+def test_a_worker_dies_in_a_fit(client, killing, small_limits, monkeypatch):
+    monkeypatch.setattr("hessnet.arrays.cluster._PART_BYTES", 60_000)  # so partitions are cut
     X, y, _ = long_table(8000)
     parts = dd.from_pandas(X.assign(wear=y), npartitions=6)
     assert_good(hn.Regressor(**SMALL).fit(parts[list(X)], parts.wear))

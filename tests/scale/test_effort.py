@@ -54,13 +54,21 @@ def test_a_killed_fit_goes_on_to_the_same_model(rows, stage, steps, tmp_path, sm
     np.testing.assert_array_equal(resumed.predict(X, True), whole.predict(X, True))
 
 
-def test_the_checkpoint_of_another_table_or_seed_is_not_used(steps, tmp_path):
+def test_the_checkpoint_of_another_budget_or_seed_is_not_used(steps, tmp_path):
     X, y, _ = long_table(60)
-    hn.Regressor(**SMALL).fit(X, y, checkpoint=tmp_path / "c")
-    y[59] += 0.1
-    for model in (hn.Regressor(**SMALL), hn.Regressor(**SMALL, random_state=1)):
+    hn.Regressor(**SMALL, max_seconds=1e-6).fit(X, y, checkpoint=tmp_path / "c")
+    for model in (hn.Regressor(**SMALL, max_seconds=1e6), hn.Regressor(**SMALL, random_state=1)):
         found = model.fit(X, y, checkpoint=tmp_path / "c").predict(X)
         np.testing.assert_array_equal(found, model.fit(X, y).predict(X))
+
+
+def test_the_checkpoint_of_other_values_or_kinds_of_column_is_not_used(steps, tmp_path):
+    X, y, _ = long_table(60)
+    X["alloy"] = np.arange(60) % 3
+    for table in (X, X.astype({"alloy": "category"}), X.assign(load=-X.load)):
+        model = hn.Regressor(hidden=(8,), committee=1)
+        found = model.fit(table, y, checkpoint=tmp_path / "c").predict(table)
+        np.testing.assert_array_equal(found, model.fit(table, y).predict(table))
 
 
 @pytest.mark.parametrize("content", [b"my notes", b"", b"PK\x03\x04"])

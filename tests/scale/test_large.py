@@ -72,6 +72,32 @@ def test_replicates_do_not_flatter_the_error(kind):
     assert model.validation_["rmse"][0] > 0.7
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_that_stands_apart_is_not_taken_for_wild(seed):
+    rng, site = np.random.default_rng(0), np.arange(3000) % 3
+    X = np.c_[rng.normal(size=3000), np.eye(3)[site]]
+    y = X[:, 0] + np.array([0, 50, -400])[site] + 0.01 * rng.normal(size=3000)
+    model = hn.Regressor(hidden=(), random_state=seed).fit(X, y, groups=site)
+    assert model.validation_["wild_targets"] == [0]
+    assert np.std(model.predict(X) - y) < 1
+    assert model.validation_["rmse"][0] > 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_class_of_one_group_is_not_held_out_whole(seed):
+    rng, machine = np.random.default_rng(0), np.arange(3000) % 5
+    X = rng.normal(size=(3000, 2))
+    y = (machine == 2) & (X[:, 0] > 0)
+    model = hn.Classifier(hidden=(), random_state=seed).fit(X, y, groups=machine)
+    assert 2 not in machine[model.held_out_.rows]
+
+
+def test_a_long_file_with_few_targets_is_a_short_table(tmp_path, capsys):
+    X, y, _ = long_table(4000)
+    X.assign(wear=y[::20]).to_csv(tmp_path / "t.csv", index=False)
+    assert fitted(capsys, tmp_path / "t.csv", "--hidden", "0")[0]["rows"] == 200
+
+
 def fitted(capsys, table, *options):
     arguments = ["--target", "wear", "--hidden", "8", "--committee", "2", "--json", *options]
     assert run(["fit", str(table), "--out", f"{table}.hessnet", *arguments]) == 0

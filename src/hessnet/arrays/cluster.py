@@ -1,5 +1,6 @@
 """Parts that stay on the workers of a Dask cluster. Functions go to them, and outcomes return."""
 
+import copy
 import threading
 import time
 from collections import defaultdict
@@ -10,10 +11,11 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker, get_worker, wait
 
-from hessnet.arrays.parts import Outcome, Part, Parts, joined
+from hessnet.arrays.parts import Outcome, Part, Parts, joined, rows_of
 from hessnet.arrays.threads import check_cancelled, limited_threads
 
 _LANE_BYTES = 256 << 20  # a task has all its parts in memory, and a worker may have spilled them
+_PART_BYTES = 64 << 20
 _ATTEMPTS = 6
 
 Steps = tuple[Callable[[Part], Part], ...]
@@ -55,6 +57,23 @@ class ClusterParts(Parts):
         if remake is None:
             return ClusterParts(client, futures, None)
         return ClusterParts(client, futures, lambda n: client.submit(task, remake(n), pure=False))
+
+    def narrowed(self, counts: list[int], row_bytes: int) -> "ClusterParts":
+        if max(counts) <= 2 * (rows := max(256, _PART_BYTES // row_bytes)):
+            return self
+        client, remake, steps = self._client, self._remake, self._steps
+        cuts = [
+            (n, slice(s, s + rows)) for n, count in enumerate(counts) for s in range(0, count, rows)
+        ]
+
+        def cut(whole: Future, span: slice) -> Future:
+            return client.submit(_each, partial(_copied, span), steps, whole, pure=False)
+
+        wholes = self._present()
+        futures = [cut(wholes[n], span) for n, span in cuts]
+        if remake is None:
+            return ClusterParts(client, futures, None)
+        return ClusterParts(client, futures, lambda n: cut(remake(cuts[n][0]), cuts[n][1]))
 
     def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
         return self._run(partial(_each, function, self._steps), lambda all_: [[f] for f in all_])
@@ -110,6 +129,10 @@ class ClusterParts(Parts):
 
 def _unpacked(task: Callable[..., Any], parts: Sequence[Part]) -> Any:
     return task(*parts)
+
+
+def _copied(span: slice, part: Part) -> Part:
+    return copy.deepcopy(rows_of(part, span))  # a view would keep the whole alive
 
 
 def _through(steps: Steps, part: Part) -> Part:

@@ -1,6 +1,9 @@
 """Where the arrays live: in NumPy, or on a GPU as PyTorch tensors."""
 
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -31,7 +34,18 @@ def checked_device(device: Any) -> Any:
             f"there is no device {device}: PyTorch finds {count} CUDA devices. "
             "It needs an NVIDIA card, and NVIDIA's driver installed"
         )
+    if device.type == "cuda":  # PyTorch loads its solvers on first use, and not safely from threads
+        torch.linalg.cholesky_ex(torch.ones(1, 1, device=device))
     return device
+
+
+@contextmanager
+def plain_memory_errors(device: Any) -> Iterator[None]:
+    full = () if device is None else sys.modules["torch"].cuda.OutOfMemoryError
+    try:
+        yield
+    except full:
+        raise MemoryError(f"the device {device} has too little memory for this fit") from None
 
 
 def device_of(array: Array) -> Any:

@@ -40,9 +40,15 @@ class Parts:
 
     @classmethod
     def sliced(cls, whole: Part) -> "Parts":
-        rows = len(whole[0])
-        step = max(1000, 2 * PART_BYTES * rows // max(1, _size(whole)))
-        return cls.of(rows_of(whole, slice(n, n + step)) for n in range(0, rows, step))
+        return cls.of(
+            _slices(max(1000, 2 * PART_BYTES * len(whole[0]) // (_size(whole) or 1)), whole)
+        )
+
+    def narrowed(self, counts: list[int], row_bytes: int) -> "Parts":
+        """In parts that stay small when each row swells to `row_bytes`. They have `counts` rows."""
+        if max(counts) <= 2 * (rows := max(256, 4 * PART_BYTES // row_bytes)):
+            return self
+        return Parts.of((s for part in self._loaded() for s in _slices(rows, part)), self.folder)
 
     def mapped(self, function: Callable[[Part], Part]) -> "Parts":
         """`function` runs each time that a part is used."""
@@ -75,6 +81,10 @@ def _applied(function: Callable[[Part], Outcome], load: Callable[[], Part]) -> O
     return function(load())
 
 
+def _slices(rows: int, part: Part) -> Iterator[Part]:
+    return (rows_of(part, slice(n, n + rows)) for n in range(0, len(part[0]), rows))
+
+
 def rows_of(part: Part, rows: Any) -> Part:
     return part._make(c if c is None else c[rows] for c in part)
 
@@ -87,11 +97,11 @@ def joined(parts: Iterable[Part]) -> Part:
     return first._make(None if c[0] is None else namespace(c[0]).concat(c) for c in columns)
 
 
-def coalesced(parts: Iterable[Part]) -> Iterator[Part]:
-    """Runs of small parts as one, since each part has its cost."""
+def coalesced(parts: Iterable[Part], times: int = 1) -> Iterator[Part]:
+    """Runs of small parts as one, since each has its cost: up to so many `times` the usual size."""
     run, size = list[Part](), 0
     for part in parts:
-        if run and size + _size(part) > PART_BYTES:
+        if run and size + _size(part) > times * PART_BYTES:
             yield joined(run)
             run, size = [], 0
         run.append(part)

@@ -75,13 +75,9 @@ def run(
         notes = [*table.notes, *rows.notes]
         held_back = test and _test_rows(test, options, rows, notes)
         model = (Regressor if rows.task == "regression" else Classifier)(**settings)
-        if budget := model.max_seconds:
-            model.max_seconds = max(1e-3, budget - (time.perf_counter() - started))
-        if rows.stream or scheduler:
-            read = partial(from_partitions, partitions=rows.partitions(partial(send, progress)))
-            model._fit_table(read, progress, checkpoint, keeps_rows=True)
-        else:
-            model.fit(rows.X, rows.y, groups=rows.groups, progress=progress, checkpoint=checkpoint)
+        read = partial(from_partitions, partitions=rows.partitions(partial(send, progress)))
+        spent = time.perf_counter() - started
+        model._fit_table(read, progress, checkpoint, keeps_rows=True, seconds_spent=spent)
     if model.stopped_early_:
         notes.append("--max-seconds ended the training early; more time may give a better model")
     model.reading_ = rows.reading

@@ -12,7 +12,7 @@ import numpy as np
 from hessnet.arrays.dask_rows import Partition, partitions
 from hessnet.arrays.devices import checked_device, on_device
 from hessnet.arrays.namespace import Array, as_floats, cast, in_precision
-from hessnet.arrays.parts import Part, Parts, coalesced, draw, joined, rows_of, total
+from hessnet.arrays.parts import Part, Parts, coalesced, draw, rows_of, total
 from hessnet.arrays.rows import Cost, Terms
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.loss import Loss
@@ -58,8 +58,8 @@ class _Making:
     float32: bool = False
 
     def summed(self, term: Callable[[Loss], Any], lane: Iterable[Data]) -> Any:
-        if sample := self.sample:  # as one part, since each adds a whole matrix to the sum
-            lane = [joined(drawn(part, *sample) for part in lane)]
+        if sample := self.sample:  # in large parts, since each adds a whole matrix to the sum
+            lane = coalesced((drawn(part, *sample) for part in lane), times=8)
         return total(term(self._loss(part)) for part in coalesced(lane))
 
     def _loss(self, part: Data) -> Loss:

@@ -183,6 +183,10 @@ class _Tally(NamedTuple):
         )
 
 
+def most_features(categories: list[Any]) -> int:
+    return sum(min(len(labels), MOST_CATEGORIES) + 1 if labels else 3 for labels in categories)
+
+
 def _weighed(values: np.ndarray, weights: np.ndarray) -> tuple[Scale, np.ndarray] | None:
     return (Scale.of(values, weights), weights @ ~np.isnan(values)) if len(values) else None
 

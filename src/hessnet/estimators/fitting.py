@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hessnet import __version__
 from hessnet.arrays.dask_rows import partitions
-from hessnet.arrays.devices import checked_device
+from hessnet.arrays.devices import checked_device, plain_memory_errors
 from hessnet.arrays.namespace import is_dask
 from hessnet.arrays.parts import Parts
 from hessnet.arrays.threads import CORES, available_threads, limited_threads
@@ -25,7 +25,7 @@ from hessnet.derivatives.spread import refuse_remote_device
 from hessnet.estimators import intake
 from hessnet.estimators.committee import Committee
 from hessnet.estimators.effort import Effort, Progress, silent
-from hessnet.estimators.encoding import Encoder
+from hessnet.estimators.encoding import Encoder, most_features
 from hessnet.estimators.frames import coded_like_fit
 from hessnet.estimators.large import fit_large
 from hessnet.estimators.planning import TRYING, Plan, checked_committee, checked_hidden
@@ -105,32 +105,32 @@ class Fitting(BaseEstimator):
         checkpoint: str | Path | None,
         *,
         keeps_rows: bool,
+        seconds_spent: float = 0.0,
     ) -> Self:
         from hessnet.formats.checkpoint import Checkpoint
 
         hidden, size = checked_hidden(self.hidden), checked_committee(self.committee)
-        effort, device = Effort(progress, self._budget()), checked_device(self.device)
+        effort, device = (
+            Effort(progress, self._budget() - seconds_spent),
+            checked_device(self.device),
+        )
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         kept = None if checkpoint is None else Checkpoint(checkpoint)
         # A fit that fails leaves this one as it was.
         model = type(self)(**self.get_params())
-        with limited_threads(self._threads()):
+        with limited_threads(self._threads()), plain_memory_errors(device):
             parts, categories = read(model)
             refuse_remote_device(parts, device)
-            if (rows := sum(parts.each(lambda piece: len(piece.coded)))) < 2:
+            if (rows := sum(counts := parts.each(lambda piece: len(piece.coded)))) < 2:
                 raise ValueError(f"a fit needs 2 or more rows, and there is only {rows} sample")
             if kept:
-                settings = (
-                    __version__,
-                    type(self).__name__,
-                    hidden,
-                    size,
-                    seed,
-                    self.max_seconds is None,
-                )
-                content = b"".join([repr(settings).encode(), *parts.each(intake.digest)])
+                task = __version__, type(self).__name__, categories
+                settings = repr([task, hidden, size, seed, self.max_seconds]).encode()
+                content = b"".join([settings, *parts.each(intake.digest)])
                 effort.states = kept.states_for(hashlib.sha256(content).hexdigest())
                 effort.save = kept.save
+            width = most_features(categories) + len(getattr(model, "classes_", ()))
+            parts = parts.narrowed(counts, 8 * width)
             if effort.states:
                 progress("Going on from the checkpoint", 0, 1)
             model.encoder_ = Encoder.fit(parts, categories)

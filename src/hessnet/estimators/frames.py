@@ -27,7 +27,9 @@ class _Census(NamedTuple):
     """How many of the cells of text are numbers."""
 
 
-def learn_columns(estimator: Any, X: Any, each: Callable[..., list[Any]]) -> list[list[str] | None]:
+def learn_columns(
+    estimator: Any, X: Any, each: Callable[..., list[Any]], most_labels: int | None = None
+) -> list[list[str] | None]:
     """Each column's categories. Also records the columns' names and kinds on the estimator.
 
     X shows the form of the table, and `each` applies a function to each of its parts.
@@ -46,9 +48,15 @@ def learn_columns(estimator: Any, X: Any, each: Callable[..., list[Any]]) -> lis
             zip(unsure, zip(*each(partial(_of_columns, _census, unsure)), strict=True), strict=True)
         )
         labelled = [d for d, parts in counted.items() if _holds_labels(parts)]
-        found = zip(*each(partial(_of_columns, _labels, labelled)), strict=True) if labelled else ()
+        found = (
+            zip(*each(partial(_of_columns, partial(_labels, most_labels), labelled)), strict=True)
+            if labelled
+            else ()
+        )
         for d, parts in zip(labelled, found, strict=True):
-            labels = sorted(set().union(*parts), key=lambda label: (label_key(label), label))
+            texts = set().union(*parts)
+            _require_few(X.columns[d], len(texts), most_labels)
+            labels = sorted(texts, key=lambda label: (label_key(label), label))
             categories[d] = labels or None
         for d, parts in counted.items():
             own = next((part.kind for part in parts if part.kind != "number"), "number")
@@ -152,8 +160,14 @@ def _holds_labels(parts: Sequence[_Census]) -> bool:
     return any(declared) or sum(numbers) < _MOSTLY * sum(texts)
 
 
-def _labels(column: pd.Series) -> set[str]:
-    return set(as_text(column.dropna().unique()))
+def _labels(most: int | None, column: pd.Series) -> set[str]:
+    _require_few(column.name, len(found := column.dropna().unique()), most)
+    return set(as_text(found))
+
+
+def _require_few(name: Any, labels: int, most: int | None) -> None:
+    if most and labels > most:
+        raise ValueError(f"column {name!r} has over {most:,} labels, which is the limit; drop it")
 
 
 def _kind(column: pd.Series) -> str:

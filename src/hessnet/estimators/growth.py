@@ -1,5 +1,6 @@
 """Networks that were found on a sample go on to ever more of the rows, and at last to all."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -72,21 +73,30 @@ class Shoot:
 
 
 def grow(
-    shoots: list[Shoot], table: Parts, check: Parts, rows: int, seed: int, effort: Effort
+    shoots: list[Shoot],
+    table: Parts,
+    check: Parts,
+    rows: int,
+    held: float,
+    seed: int,
+    effort: Effort,
 ) -> list[tuple[Shoot, Posterior]]:
     """Each network before it has seen the held-out rows, and its posterior after.
 
-    `table` holds all rows, and `check` a sample of those that are held out.
+    `table` holds all rows, and `check` a sample of the share `held` that is held out.
     """
     sizes = _sizes(rows)
     steps = [_MOST_STEPS, *map(_steps, sizes[1:])]
-    finishing = max(1, steps[-1] // 4)
+    finishing = max(1, steps[-1] // 4) if held < 0.15 else max(4, steps[-1] // 2)
     work = np.cumsum([0, *np.multiply([*steps, finishing], list(map(_cost, [*sizes, rows])))])
     edges = work / work[-1]
 
     def stage(number: int, parts: Parts, work: Any, share: float) -> list[Shoot]:
+        # Under a time budget a second run can take another course, so a job goes by its start.
         jobs = {
-            f"stage {number} {n}": Job(partial(work, shoot, parts), not shoot.is_linear)
+            f"stage {number} {n} {zlib.crc32(shoot.state['w'].tobytes())}": Job(
+                partial(work, shoot, parts), not shoot.is_linear
+            )
             for n, shoot in enumerate(shoots)
         }
         with parallel_config(backend="threading"):  # the parts stay where they are

@@ -13,6 +13,9 @@ from hessnet.arrays.dask_rows import Partition
 from hessnet.arrays.parts import Parts, rows_of
 from hessnet.estimators.frames import coded_like_fit, frame_if_mixed, learn_columns
 
+MOST_LABELS = 100_000
+"""In a column of a table that is not in memory, since all its labels must be."""
+
 
 class Piece(NamedTuple):
     """Some rows that count, as an estimator has coded them."""
@@ -42,7 +45,9 @@ def from_partitions(model: Any, partitions: Parts) -> tuple[Parts, list[Any]]:
     """The same from parts that are `Partition`s of X with y, weights and groups."""
     found = partitions.each(partial(_located, partial(_outline, type(model))))
     (X, y, _), values = found[0], [each[2] for each in found]
-    categories = learn_columns(model, X, lambda f: partitions.each(partial(_located, _of_X(f))))
+    categories = learn_columns(
+        model, X, lambda f: partitions.each(partial(_located, _of_X(f))), MOST_LABELS
+    )
     _learn_targets(model, y, values)
     return partitions.mapped(
         partial(_located, partial(_piece, model, categories))
@@ -88,6 +93,8 @@ def _located(function: Callable[[Partition], Any], partition: Partition) -> Any:
     try:
         return function(partition)
     except ValueError as error:
+        if not partition.start:
+            raise
         raise ValueError(f"in the partition from row {partition.start:,}: {error}") from None
 
 

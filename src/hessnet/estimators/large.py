@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hessnet.arrays.devices import on_device
 from hessnet.arrays.parts import Parts, lots, rows_of, total
@@ -25,6 +26,7 @@ from hessnet.estimators.trials import form_for, held_out_error
 from hessnet.estimators.wild import screening_limits
 
 _CHECKED = 0.4  # held-out rows that are looked at, for each row of the sample
+_LEAST_GROUP, _GROUP_REACH = 3, 8.0
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,13 @@ class _Start:
         problem = self.model._problem_of(features, piece.targets, piece.weights[:, None])
         if self.wild_limits is None:
             return problem
-        best = min(self.shoots, key=lambda shoot: shoot.error)
-        mean = best.network.predict(best.state["w"], project(features, best.projection))
-        tame = np.abs(mean - problem.targets) < self.wild_limits
+        tame = self.misses(problem) < self.wild_limits
         return replace(problem, targets=problem.targets * tame, weights=problem.weights * tame)
+
+    def misses(self, problem: Problem) -> np.ndarray:
+        best = min(self.shoots, key=lambda shoot: shoot.error)
+        mean = best.network.predict(best.state["w"], project(problem.features, best.projection))
+        return np.abs(mean - problem.targets)
 
     def encoded(self, rarity: Rarity, device: Any, piece: Piece) -> Encoded:
         problem = self.problem(piece)
@@ -68,7 +73,7 @@ def fit_large(model: Any, parts: Parts, rows: int, plan: Plan) -> Any:
     checked = parts.mapped(partial(_checked, start.holding, rarity, fraction, plan.seed + 2)).kept()
     encode, placed = partial(start.encoded, rarity, plan.device), plan.device is not None
     table, check = (each.mapped(encode).kept(in_memory=placed) for each in (parts, checked))
-    grown = grow(start.shoots, table, check, rows, plan.seed + 3, effort)
+    grown = grow(start.shoots, table, check, rows, start.holding.share, plan.seed + 3, effort)
 
     wild = total(table.each(lambda part: np.array((part.weights == 0).sum(0).tolist())))
     conclude = partial(_conclude, start, grown, rows, wild, fraction)
@@ -77,7 +82,7 @@ def fit_large(model: Any, parts: Parts, rows: int, plan: Plan) -> Any:
 
 def _start(model: Any, rows: int, plan: Plan, sample: Piece) -> _Start:
     holding = Holding.for_sample(sample, _CHECKED * len(sample.numbers) / rows, plan.seed + 1)
-    sample = rows_of(sample, ~holding(sample))
+    unseen, sample = rows_of(sample, held := holding(sample)), rows_of(sample, ~held)
     sizes = None if sample.groups is None else np.unique(sample.groups, return_counts=True)[1]
     divisible = sizes is not None and sizes.max() <= sizes.sum() / 2
     plan = replace(plan, groups=sample.groups if divisible else None, is_sample=True)
@@ -91,8 +96,15 @@ def _start(model: Any, rows: int, plan: Plan, sample: Piece) -> _Start:
                 form, caution = form_for(best.loss, rows), 1 / entry.recipe.leniency
                 seen = best.state(), best.loss.n_rows, held_out_error(trial.held_out, best.w)
                 shoots.append(Shoot(e, network, trial.projection, form, caution, *seen))
-    limits = screening_limits(selection, rows) if selection.problem.output == "linear" else None
-    return _Start(model, holding, selection.entries, shoots, selection.curves(), limits)
+    start = _Start(model, holding, selection.entries, shoots, selection.curves(), None)
+    if selection.problem.output != "linear":
+        return start
+    limits = screening_limits(selection, rows)
+    if unseen.groups is not None:  # a whole group that is missed is no run of mistakes
+        misses = pd.DataFrame(start.misses(start.problem(unseen))).groupby(unseen.groups)
+        usual = misses.median()[misses.size() >= _LEAST_GROUP].to_numpy()
+        limits = np.maximum(limits, _GROUP_REACH * usual.max(0, initial=0))
+    return replace(start, wild_limits=limits)
 
 
 def _checked(holding: Holding, rarity: Rarity, fraction: float, seed: int, piece: Piece) -> Piece:

@@ -14,6 +14,7 @@ from hessnet.estimators.problem import has_copies, require_divisible
 SAMPLE_ROWS = 4000, 30_000
 _SAMPLE_CELLS = 6_000_000
 _LEAST_HELD, _GROUPS_HELD = 0.05, 0.2  # shares of the rows
+_TRIES = 8
 _FOR_CLASSES, _FOR_CATEGORIES = 0.25, 0.1  # of a sample, at most, are added for rare ones
 
 
@@ -70,7 +71,22 @@ class Holding:
 
     @classmethod
     def for_sample(cls, sample: Piece, least_share: float, seed: int) -> "Holding":
+        """Of a few draws, the first that leaves half of each class to train on, or the best."""
         by_content = sample.groups is None and has_copies(sample.coded, sample.targets)
+        classes = sample.targets if sample.targets.ndim == 1 else np.zeros(len(sample.targets), int)
+        counts = np.maximum(np.bincount(classes), 1)
+
+        def most_held(holding: Holding) -> float:
+            return max(0.5, (np.bincount(classes, holding(sample)) / counts).max())
+
+        tries = _TRIES if classes.any() else 1
+        draws = [
+            cls._drawn(sample, by_content, least_share, seed + (n << 32)) for n in range(tries)
+        ]
+        return min(draws, key=most_held)
+
+    @classmethod
+    def _drawn(cls, sample: Piece, by_content: bool, least_share: float, seed: int) -> "Holding":
         values, sizes = np.unique(cls(by_content, seed).lots(sample), return_counts=True)
         require_divisible(sizes)
         wanted = _GROUPS_HELD if len(sizes) < 0.9 * sizes.sum() else max(least_share, _LEAST_HELD)

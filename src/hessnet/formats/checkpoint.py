@@ -37,7 +37,7 @@ class Checkpoint:
             return
         arrays = {f"{job}:{name}": v for job, state in states.items() for name, v in state.items()}
         with replacing(self._path) as file:
-            np.savez(file, allow_pickle=False, **{_MARK: self._fingerprint}, **arrays)
+            np.savez(file, **arrays | {_MARK: self._fingerprint})
         self._due = start + _REST * (time.monotonic() - start)
 
     def _read(self) -> State:

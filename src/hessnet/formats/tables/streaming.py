@@ -11,14 +11,13 @@ import pandas as pd
 
 from hessnet.arrays.dask_rows import Partition
 from hessnet.arrays.parts import Parts, evened, rows_of
+from hessnet.estimators.intake import MOST_LABELS
 from hessnet.estimators.reading import label_key
 from hessnet.formats.tables.blocks import Block
 from hessnet.formats.tables.examples import Field
 from hessnet.formats.tables.labels import Spellings
 from hessnet.formats.tables.options import TableError
 from hessnet.formats.tables.table import Table
-
-MOST_LABELS = 100_000
 
 
 class _Stored(NamedTuple):
@@ -104,7 +103,9 @@ class Stream:
 
     def _coded(self, each: Field, block: Block) -> np.ndarray:
         if len(each.spellings) <= MOST_LABELS:
-            return each.coded(self._table, block)
+            coded = each.coded(self._table, block)
+            if len(each.spellings) <= MOST_LABELS:
+                return coded
         self.crowded.add(each.name)
         return np.zeros(len(block.lines))
 

@@ -13,13 +13,14 @@ import pandas as pd
 from hessnet.arrays.dask_rows import Partition
 from hessnet.arrays.parts import Parts
 from hessnet.estimators.effort import Progress, silent
+from hessnet.estimators.intake import MOST_LABELS
 from hessnet.estimators.reading import Column, Reading
 from hessnet.estimators.sampling import sample_rows
 from hessnet.formats.tables import roles
 from hessnet.formats.tables.examples import Examples, Field, first_rows, whole_frame
 from hessnet.formats.tables.kinds import column_of
 from hessnet.formats.tables.options import TableError, listed
-from hessnet.formats.tables.streaming import MOST_LABELS, Stream, no_group
+from hessnet.formats.tables.streaming import Stream, no_group
 from hessnet.formats.tables.table import Table
 from hessnet.formats.tables.targets import Targets, as_labels, task_of
 
@@ -61,9 +62,10 @@ class Training(Examples):
         return send(Parts.of([Partition(self.X, (self.y, None, self.groups), 0)]))
 
     def at(self, numbers: np.ndarray | None) -> Examples:
-        """The rows with these numbers from 0, if they are not those of X."""
-        if numbers is None or not self.stream:
+        """The rows with these numbers from 0; for None, all."""
+        if not self.stream:
             return self
+        numbers = np.arange(self.count) if numbers is None else numbers
         return Examples(*self._split(self.stream.frame(numbers)), 0)
 
     @property
