@@ -68,8 +68,8 @@ class Lesson:
 
     @property
     def decay(self) -> float:
-        """A weak prior, given that the answers are to be met to within what is allowed."""
-        return 0.05 * self.allowed
+        """A prior that costs little of what is allowed, and keeps it smooth between the rows."""
+        return 10 * self.allowed
 
     def training(self) -> Problem:
         return self.rows.on_rows(slice(_TEST_ROWS, None))

@@ -36,8 +36,9 @@ class Checkpoint:
         if (start := time.monotonic()) < self._due:
             return
         arrays = {f"{job}:{name}": v for job, state in states.items() for name, v in state.items()}
+        arrays[_MARK] = self._fingerprint
         with replacing(self._path) as file:
-            np.savez(file, **arrays | {_MARK: self._fingerprint})
+            np.savez(file, **arrays)
         self._due = start + _REST * (time.monotonic() - start)
 
     def _read(self) -> State:
