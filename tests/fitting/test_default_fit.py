@@ -184,3 +184,21 @@ def test_a_group_that_leaves_too_few_rows_is_refused():
     X, y, *_ = table(friedman, 4, 120, 1)
     with pytest.raises(ValueError, match="one group holds 92%"):
         hn.Regressor().fit(X, y, groups=np.arange(120).clip(109) // 5)
+
+
+def test_one_wild_target_takes_no_long_tail_with_it():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = X[:, 0] + 0.1 * rng.normal(size=1000) + 1.3 * (np.arange(1000) % 250 == 1)
+    assert hn.Regressor(hidden=()).fit(X, y).validation_["wild_targets"] == [0]
+    y[0] = 99999
+    assert hn.Regressor(hidden=()).fit(X, y).validation_["wild_targets"] == [1]
+
+
+def test_a_huge_input_does_not_flatten_its_column_for_a_plain_network():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (300, 2))
+    y = np.sin(X[:, 0]) + X[:, 1] + 0.05 * rng.normal(size=300)
+    X[0, 0] = 1e6
+    model = hn.Regressor(hidden=(4,), committee=1).fit(X, y)
+    assert np.std(model.predict(X[1:]) - y[1:]) < 0.1

@@ -110,12 +110,13 @@ def test_the_command_streams_text_and_parquet_alike(tmp_path, capsys, monkeypatc
     serial = np.r_[["none"] * 3000, [f"s{n}" for n in range(5000)]]
     table = X.assign(wear=y, id=range(8000), serial=serial, nothing=np.nan, batch=X.index // 7)
     table.loc[[3, 7000], "wear"] = np.nan
-    table.loc[6000, "wear"] += 1.5
+    table.loc[6000, "wear"] = 99999
     table.loc[7990:, "alloy"] = table.alloy[7990:].str.upper()
     table.to_csv(tmp_path / "t.csv", index=False), table.to_parquet(tmp_path / "t.parquet")
     summary, model = fitted(capsys, tmp_path / "t.csv", "--group", "batch")
     assert (summary["rows"], summary["rows_without_target"]) == (7998, 2)
     assert list(summary["columns"]) == list(X)
+    assert "the target is wild on line 6002" in summary["notes"]
     assert summary["columns"]["alloy"] == "3 categories"
     assert set(summary["left_out"]) == {"id", "serial", "nothing", "batch"}
     assert_good(model)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from hessnet import __version__
 from hessnet.arrays.parts import Parts
+from hessnet.cli.console import tell
 from hessnet.estimators.effort import Progress
 
 _CONNECTING_SECONDS, _WAITING_SECONDS = 10, 60
@@ -38,6 +39,8 @@ def sender(address: str | None) -> Iterator[Callable[[Progress, Parts], Parts]]:
         return ClusterParts.sent(client, parts)
 
     with client:
+        if not client.nthreads():
+            tell([f"waiting up to {_WAITING_SECONDS} s for a worker to join {address}"])
         try:
             client.wait_for_workers(1, timeout=_WAITING_SECONDS)
         except TimeoutError:

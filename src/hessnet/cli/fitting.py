@@ -23,6 +23,7 @@ from hessnet.formats.tables import Options, read_table
 from hessnet.formats.tables.dates import ORDER_WORDS
 from hessnet.formats.tables.examples import Examples
 from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.sources import STANDARD_INPUT
 from hessnet.formats.tables.training import Choices, Training, training_rows
 
@@ -80,6 +81,9 @@ def run(
         model._fit_table(read, progress, checkpoint, keeps_rows=True, seconds_spent=spent)
     if model.stopped_early_:
         notes.append("--max-seconds ended the training early; more time may give a better model")
+    if (wild := model.held_out_.wild_rows) is not None and len(wild):
+        lines = listed(rows.at(wild).lines.tolist(), 20)
+        notes.append(f"the target is wild on line{'s' * (len(wild) > 1)} {lines}")
     model.reading_ = rows.reading
     summary = _summary(model, rows) | {
         "notes": notes,

@@ -93,7 +93,7 @@ def _scores(scores: dict[str, Any], targets: list[str]) -> list[str]:
         )
         if wild := scores.get("wild_targets", [0] * len(targets))[k]:
             lines.append(
-                f"    {wild:,} wild values were set aside in training; "
-                f"without them the RMSE is {scores['tame_rmse'][k]:.4g}"
+                f"    {wild:,} wild value{'s were' if wild > 1 else ' was'} set aside in training; "
+                f"on the other rows the RMSE is {scores['tame_rmse'][k]:.4g}"
             )
     return lines

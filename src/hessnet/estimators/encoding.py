@@ -114,6 +114,9 @@ class Encoder:
             use = "skewed number" if WARPED in kinds else "number"
             if CATEGORY in kinds:
                 use = f"{len(labels or ())} categories"
+                use += f", the commonest {MOST_CATEGORIES} used" * (
+                    len(labels or ()) > MOST_CATEGORIES
+                )
             elif labels or self.columns_scale.spread[d] == 0:
                 use = "constant" if MISSING in kinds else "constant, so not used"
             uses.append(use + ", some missing" * (MISSING in kinds))

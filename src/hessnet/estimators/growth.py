@@ -21,10 +21,10 @@ from hessnet.estimators.trials import MOST_BETA, held_out_error
 
 _GROWTH = 4  # from one stage's rows to the next's
 _LEAST_STAGE = 200_000  # rows; on fewer, a step is hardly quicker
-_STEPS_AT_MILLION, _MOST_STEPS = 9, 24
+_STEPS_AT_MILLION, _MOST_STEPS = 9, 64
 _STEP_IN_ROWS = 2_000_000  # a step's curvature and factorisation take as long as so many rows do
 _UPDATE_EVERY = 4
-_LEAST_GAIN = 0.02  # nats for each weight, against the ½ that chance in the rows is worth
+_LEAST_GAIN = 0.003  # nats for each weight, against the ½ that chance in the rows is worth
 _HOPELESS = 1.5  # times the best kind's held-out error
 _FLOAT32_BETA = 1e7  # beyond it, rounding would show beside the noise
 _POSTERIOR_ROWS, _POSTERIOR_WORK = 200_000, 3e10

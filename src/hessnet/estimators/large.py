@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hessnet.arrays.devices import on_device
+from hessnet.arrays.namespace import to_host
 from hessnet.arrays.parts import Parts, lots, rows_of, total
 from hessnet.bayes.posterior import Posterior
 from hessnet.estimators.committee import Member
@@ -26,6 +27,7 @@ from hessnet.estimators.trials import form_for, held_out_error
 from hessnet.estimators.wild import screening_limits
 
 _CHECKED = 0.4  # held-out rows that are looked at, for each row of the sample
+_NAMED_WILD = 1000
 _LEAST_GROUP, _GROUP_REACH = 3, 8.0
 
 
@@ -75,9 +77,17 @@ def fit_large(model: Any, parts: Parts, rows: int, plan: Plan) -> Any:
     table, check = (each.mapped(encode).kept(in_memory=placed) for each in (parts, checked))
     grown = grow(start.shoots, table, check, rows, start.holding.share, plan.seed + 3, effort)
 
-    wild = total(table.each(lambda part: np.array((part.weights == 0).sum(0).tolist())))
-    conclude = partial(_conclude, start, grown, rows, wild, fraction)
-    return plan.gathered(checked, "Fitting the error bars", conclude)
+    counts, places = zip(*table.each(_wild_rows), strict=True)
+    conclude = partial(_conclude, start, grown, rows, total(counts), fraction)
+    model = plan.gathered(checked, "Fitting the error bars", conclude)
+    if plan.keeps_rows:
+        model.held_out_ = replace(model.held_out_, wild_rows=np.concatenate(places)[:_NAMED_WILD])
+    return model
+
+
+def _wild_rows(part: Encoded) -> tuple[np.ndarray, np.ndarray]:
+    wild = to_host(part.weights == 0)
+    return wild.sum(0), part.numbers[wild.any(1)][:_NAMED_WILD]
 
 
 def _start(model: Any, rows: int, plan: Plan, sample: Piece) -> _Start:

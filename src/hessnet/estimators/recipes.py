@@ -69,7 +69,7 @@ def linear_recipe(encoder: Encoder) -> Recipe:
 
 
 def plain_recipe(encoder: Encoder, hidden: tuple[int, ...]) -> Recipe:
-    return Recipe("plain", encoder.view(warp=False), hidden) if hidden else linear_recipe(encoder)
+    return Recipe("plain", encoder.view(warp=True), hidden) if hidden else linear_recipe(encoder)
 
 
 def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:

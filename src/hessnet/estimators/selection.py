@@ -45,6 +45,8 @@ class HeldOut:
     """For numbers, with the 95% interval above: the least level whose interval holds the target."""
     rows: np.ndarray | None = None
     """Of a large table only a sample is held out: these are its places in the table."""
+    wild_rows: np.ndarray | None = None
+    """With `rows`: the places of the first wild targets in the whole table."""
 
     def of_sample(self, kept: np.ndarray, rows: np.ndarray) -> "HeldOut":
         own = {name: v[kept] for name, v in vars(self).items() if isinstance(v, np.ndarray)}

@@ -12,6 +12,7 @@ from hessnet.estimators.selection import Selection
 
 _WILD = 8.0  # robust standard deviations of the held-out errors
 _MOST_SHARE = 0.1  # of the rows; more than that is a long tail, not a few mistakes
+_DOMINANT = 0.4  # of the squared error
 _NEIGHBOURS = 4
 _ROUNDS = 3
 
@@ -44,7 +45,8 @@ def select_without_wild(
             break
         scale, selection, errors = other
     if (aside := selection.problem.weights == 0).any():  # some only looked wild beside the others
-        weights = weights * ~(aside & _far_out(errors, selection, events / scale.spread, bands=1))
+        aside = aside & _far_out(errors, selection, events / scale.spread, bands=1)
+        weights = weights * ~_without_bystanders(aside, errors)
         selection.problem = replace(selection.problem, weights=weights)
     return scale, selection
 
@@ -90,10 +92,21 @@ def _wild(errors: np.ndarray, selection: Selection, events: np.ndarray) -> np.nd
     return wild
 
 
+def _without_bystanders(aside: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """A long tail that is too slight to be set aside alone stays, also beside far wilder values."""
+    limits = np.zeros(errors.shape[1])
+    for k in np.flatnonzero(aside.any(0)):
+        sizes, tame = np.sort(np.abs(errors[aside[:, k], k])), errors[~aside[:, k], k]
+        squares = np.cumsum(sizes[:-1] ** 2)
+        slight = squares < _DOMINANT * (squares + tame @ tame)
+        limits[k] = sizes[:-1][slight & (sizes[1:] > _WILD * sizes[:-1])].max(initial=0)
+    return aside & (np.abs(errors) > limits)
+
+
 def _dominate(wild: np.ndarray, selection: Selection, errors: np.ndarray) -> bool:
     """Another round pays only if the new finds are most of what the networks were fitted to."""
     squares = np.where(selection.problem.weights > 0, errors, 0) ** 2
-    return bool(((squares * wild).sum(0) > 0.4 * squares.sum(0)).any())
+    return bool(((squares * wild).sum(0) > _DOMINANT * squares.sum(0)).any())
 
 
 def _far_out(
