@@ -24,7 +24,7 @@ def timings(X, y):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fit", type=int, metavar="ROWS", help="also time a whole default fit")
+    parser.add_argument("--fit", type=int, metavar="ROWS", help="also time a fit of two networks")
     options = parser.parse_args()
     X, y, _ = (np.asarray(each) for each in rows(4_000_000, 0))
     counts, found = (10_000, 100_000, 1_000_000, 4_000_000), {}
@@ -51,7 +51,7 @@ def main():
                     (dealt(X[: options.fit]), dealt(y[: options.fit])),
                     time.perf_counter(),
                 )
-                rmse = hn.Regressor().fit(*table).validation_["rmse"][0]
+                rmse = hn.Regressor(hidden=(24, 16), committee=2).fit(*table).validation_["rmse"][0]
                 print(
                     f"fit, {workers} workers: {time.perf_counter() - start:.0f} s, RMSE {rmse:.4f}"
                 )
