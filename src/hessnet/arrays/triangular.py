@@ -12,6 +12,7 @@ from hessnet.arrays.threads import parallel_map, single_blas
 
 _SMALL = 48
 _PANEL = 96
+_FEW_COLUMNS = 6  # up to which a product with each is quicker than one with all
 
 
 def gram(rows: Array) -> Array:
@@ -84,10 +85,10 @@ def lower_times(lower: Array, columns: Array) -> Array:
     """`lower @ columns` in panels, which skips most of the zeros."""
     if type(lower) is not np.ndarray:
         return lower @ columns
-    if columns.size == len(lower) and lower.dtype == columns.dtype == np.float64:
-        return dtrmv(lower.T, columns.ravel(), trans=1).reshape(columns.shape)
-    if columns.ndim == 3 and columns.shape[-1] == 1:  # one product, and not one for each seed
-        return lower_times(lower, columns[..., 0].T).T[..., None]
+    if columns.ndim == 3 and columns.shape[-1] == 1:  # one row's column for each seed
+        if len(columns) > _FEW_COLUMNS:
+            return lower_times(lower, columns[..., 0].T).T[..., None]
+        return np.array([dtrmv(lower.T, each, trans=1) for each in columns[..., 0]])[..., None]
     result = np.empty(columns.shape, np.result_type(lower, columns))
     for start in range(0, len(lower), _PANEL):
         rows, used = slice(start, start + _PANEL), slice(start + _PANEL)

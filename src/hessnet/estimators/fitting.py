@@ -107,13 +107,12 @@ class Fitting(BaseEstimator):
         keeps_rows: bool,
         seconds_spent: float = 0.0,
     ) -> Self:
+        """`read` records the columns on a model, and gives the coded rows and the categories."""
         from hessnet.formats.checkpoint import Checkpoint
 
         hidden, size = checked_hidden(self.hidden), checked_committee(self.committee)
-        effort, device = (
-            Effort(progress, self._budget() - seconds_spent),
-            checked_device(self.device),
-        )
+        effort = Effort(progress, self._budget() - seconds_spent)
+        device = checked_device(self.device)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         kept = None if checkpoint is None else Checkpoint(checkpoint)
         # A fit that fails leaves this one as it was.

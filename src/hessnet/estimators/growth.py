@@ -25,6 +25,7 @@ _STEPS_AT_MILLION, _MOST_STEPS = 9, 64
 _STEP_IN_ROWS = 2_000_000  # a step's curvature and factorisation take as long as so many rows do
 _UPDATE_EVERY = 4
 _LEAST_GAIN = 0.003  # nats for each weight, against the ½ that chance in the rows is worth
+_WORSE = 1.02
 _HOPELESS = 1.5  # times the best kind's held-out error
 _FLOAT32_BETA = 1e7  # beyond it, rounding would show beside the noise
 _POSTERIOR_ROWS, _POSTERIOR_WORK = 200_000, 3e10
@@ -88,8 +89,8 @@ def grow(
     sizes = _sizes(rows)
     steps = [_MOST_STEPS, *map(_steps, sizes[1:])]
     finishing = max(1, steps[-1] // 4) if held < 0.15 else max(4, steps[-1] // 2)
-    work = np.cumsum([0, *np.multiply([*steps, finishing], list(map(_cost, [*sizes, rows])))])
-    edges = work / work[-1]
+    costs = np.multiply([*steps, finishing], [_cost(size) for size in (*sizes, rows)])
+    edges = np.cumsum([0, *costs]) / costs.sum()
 
     def stage(number: int, parts: Parts, work: Any, share: float) -> list[Shoot]:
         # Under a time budget a second run can take another course, so a job goes by its start.
@@ -151,7 +152,9 @@ def _some(fraction: float, seed: int, part: Encoded) -> Encoded:
 def _grown(
     steps: int, check: Parts, shoot: Shoot, parts: Parts, known: State | None
 ) -> tuple[State, Shoot]:
-    """A stage that makes the held-out error worse is undone: the new rows were no new evidence."""
+    """A stage that raises the held-out error is undone. Its rows were no new evidence, so the prior
+    grows with them, and holds the network where it was.
+    """
     if known is None:
         training, held_out = shoot.training(parts), shoot.loss(check)
         before, rows = held_out_error(held_out, training.w), training.loss.n_rows
@@ -165,8 +168,12 @@ def _grown(
             if training.settle(count, _LEAST_GAIN * len(training.w), update=True):
                 break
         after = held_out_error(held_out, training.w)
-        state = training.state() if after < 1.02 * before else shoot.state
-        known = state | {"rows": rows, "error": min(after, 1.02 * before)}
+        known = training.state() | {"rows": rows, "error": after}
+        if after > _WORSE * before:
+            grown = {
+                name: shoot.state[name] * rows / shoot.rows for name in ("precisions", "damping")
+            }
+            known = shoot.state | grown | {"rows": rows, "error": before}
     return known, replace(shoot, state=known, rows=int(known["rows"]), error=known["error"])
 
 
