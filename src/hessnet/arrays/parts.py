@@ -55,7 +55,7 @@ class Parts:
         return Parts([partial(_applied, function, load) for load in self.loaders], self.folder)
 
     def kept(self, *, in_memory: bool = False) -> "Parts":
-        """Worked out once and for all. With `in_memory`, all that is made from these stays there too."""
+        """Worked out once. With `in_memory`, all that is made from these stays there too."""
         return Parts.of(coalesced(self._loaded()), None if in_memory else self.folder)
 
     def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
