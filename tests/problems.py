@@ -1,6 +1,8 @@
 """Seeded random problems, and the same problems written for an outside autodiff."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import autograd.numpy as anp
 import numpy as np
@@ -92,6 +94,10 @@ def random_problem(seed, rows=7, custom=True):
     weights = [None, 2 * rng.random(rows), per_output][rng.integers(3)]
     w = 0.8 * rng.normal(size=net.n_weights)
     return Problem(net, w, rng.normal(size=(rows, sizes[0])), targets, weights)
+
+
+def compiling(allowed):
+    return nullcontext() if allowed else patch("hessnet.network.passes.LEAST_ROWS", np.inf)
 
 
 def assert_close(found, expected, tolerance=1e-10):

@@ -9,9 +9,9 @@ import pytest
 
 import hessnet as hn
 from hessnet.cli.process import run
-from hessnet.formats.tables import read_table
+from hessnet.formats.tables import Options
 from hessnet.formats.tables import table as table_module
-from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables.matching import Matched
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -208,10 +208,10 @@ def test_a_model_fitted_to_an_array(predict, refused):
     assert list(predict(table.to_csv(header=False, index=False)).y_pred) == expected
     assert "--inputs" in refused("predict", "t.hessnet", saved(table.assign(c=1)))
     assert list(predict(table[["b", "a"]].assign(c=1), "--inputs", "a,b").y_pred) == expected
-    whole = read_table(Path(saved(table.assign(c=y))))
-    rows = Matched(Needs.of_model(model), whole, inputs=["a,b"]).examples()
-    assert model.score(rows.X, rows.y) == model.score(X, y)
-    assert list(rows.lines) == list(range(2, N + 2))
+    whole = Path(saved(table.assign(c=y)))
+    rows = Matched(model.model_, whole, Options(), inputs=["a,b"]).examples()
+    assert model.score(rows.X.to_numpy(), rows.y) == model.score(X, y)
+    assert list(rows.X.index) == list(range(2, N + 2))
 
 
 def test_without_a_header_the_target_may_be_absent_later(fit, predict):

@@ -78,7 +78,7 @@ def test_a_new_fit_keeps_the_missing_codes_and_the_groups(hessnet):
     model = hn.load("t.refit.hessnet")
     assert model.encoder_.categories[2] == ["brass", "tin", "zinc"]
     assert model.encoder_.lowest[1] > -5
-    assert model.reading_.group == "batch"
+    assert model.model_.schema.group == "batch"
 
 
 def test_prune_says_what_is_left(hessnet):

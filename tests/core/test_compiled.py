@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from problems import assert_close, random_problem
+from problems import assert_close, compiling, random_problem
 
 import hessnet as hn
 from hessnet.compiler import program
@@ -24,13 +24,14 @@ def results(net, loss, w, X):
 
 
 def assert_same_both_ways(net, loss, w, X):
-    with passes.compiling(False):
+    with compiling(False):
         expected = results(net, loss, w, X)
     assert not any(each._bound for each in net._passes.values())
     for found, wanted in zip(results(net, loss, w, X), expected, strict=True):
         assert np.asarray(found).dtype == np.asarray(wanted).dtype
         assert_close(found, wanted, 1e-12 if w.itemsize == 8 else 1e-4)
-    assert all(each._bound for each in net._passes.values())
+    assert all(each._bound and all(each._bound.values()) for each in net._passes.values())
+    assert all(passes._programs.values())
 
 
 @pytest.mark.parametrize("seed", range(14))
@@ -62,7 +63,7 @@ def test_elementary_functions_to_the_last_bits(name, dtype):
     sizes = np.r_[0, np.geomspace(1e-30, 2000, 20_001), np.nan]
     x = (sizes if name == "log1p" else np.r_[sizes, -sizes, np.inf, -np.inf]).astype(dtype)[:, None]
     compiled = program.Program(
-        lambda columns: getattr(columns[0].trace, name)(columns[0]), np.dtype(dtype), [1], []
+        lambda columns: getattr(columns[0].tape, name)(columns[0]), np.dtype(dtype), [1], []
     )
     found, limits = np.empty_like(x), np.finfo(dtype)
     compiled(len(x), [], [x], found)

@@ -4,13 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
-from problems import assert_close
+from problems import assert_close, compiling
 from scipy import optimize
 from scipy.sparse.linalg import cg, eigsh
 
 import hessnet as hn
 from hessnet.derivatives import curvature, products
-from hessnet.network.passes import compiling
 
 RNG = np.random.default_rng(0)
 NET = hn.Network([4, 7, 5, 2])

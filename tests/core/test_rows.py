@@ -6,11 +6,10 @@ import tracemalloc
 import numpy as np
 import pytest
 import threadpoolctl
-from problems import assert_close, random_problem
+from problems import assert_close, compiling, random_problem
 
 import hessnet as hn
 from hessnet.arrays.threads import check_cancelled, limited_threads, parallel_map
-from hessnet.network.passes import compiling
 
 NET = hn.Network([6, 12, 3], output="softmax")
 W = NET.init(0)

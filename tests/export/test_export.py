@@ -1,6 +1,5 @@
 """Each target, run, says what the model says."""
 
-import copy
 import sys
 from dataclasses import replace
 from functools import cache
@@ -13,9 +12,9 @@ from running import RUNNERS
 
 import hessnet as hn
 from hessnet.cli.process import run
-from hessnet.estimators.committee import Committee, Member
-from hessnet.estimators.reading import Column
+from hessnet.data.schema import Column
 from hessnet.formats.export import dialect
+from hessnet.model.committee import Committee, Member
 
 NASTY = ["*/ a ??/", "b\\\nx", '%{\n\'"""', "größe\u202e\r\u2028", "日本", "a", "coding: rot13 {}"]
 
@@ -61,8 +60,8 @@ def fitted(task):
 @cache
 def varied(task):
     """With made-up members: every activation and form of covariance, skips, masks, projections."""
-    model, rng = copy.copy(fitted(task)), np.random.default_rng(1)
-    features, like = model.encoder_.features(model._coded(table()[0])), model.members_[0].network
+    model, rng = fitted(task).model_, np.random.default_rng(1)
+    features, like = model.encoder.features(model.coded(table()[0])), model.members[0].network
     F, K, members = features.shape[1], like.sizes[-1], []
     for form, activation, projection in [
         ("dense", ["sine", "relu"], np.eye(F)[:, [2, 0, 1]]),
@@ -77,11 +76,10 @@ def varied(task):
         loss = hn.Loss(net, inputs, net.predict(net.init(1), inputs))
         posterior = hn.laplace(loss, net.init(0), hn.Prior.weight_decay(net, 1.0), form=form)
         members.append(Member(form, 1 / 3, posterior, projection))
-    model.members_ = Committee(members)
-    columns = list(model.reading_.inputs)
+    columns = list(model.schema.inputs)
     columns[2] = Column("number", missing=("-200", "n/a"))
-    model.reading_ = replace(model.reading_, inputs=tuple(columns))
-    return model
+    schema = replace(model.schema, inputs=tuple(columns))
+    return fitted(task).holding(replace(model, members=Committee(members), schema=schema))
 
 
 def check(model, X, path, error_bars=False):
@@ -90,8 +88,8 @@ def check(model, X, path, error_bars=False):
         expected = model.predict_proba(X)
     else:
         expected = np.column_stack(model.predict(X, True) if error_bars else [model.predict(X)])
-    coded = model._coded(X)
-    if any(column.missing for column in model.reading_.inputs):
+    coded = model.model_.coded(X)
+    if any(column.missing for column in model.model_.schema.inputs):
         coded = np.where(np.asarray(X == -200), -200, coded)  # the file must know the code too
     found = RUNNERS[path.suffix](path, coded, expected.shape[1])
     tolerance = 1e-5 if path.suffix == ".onnx" else 1e-9

@@ -147,8 +147,8 @@ class Cases:
             return self.predict(FOLDER / "regression.hessnet", self.data)
         if way < 0.94:
             rows = training_rows(read_table(self.data, None, choices.targets), choices)
-            assert not rows.y.isna().to_numpy().any()
-            assert not np.isinf(rows.X.select_dtypes(float).to_numpy()).any()
+            for part in map(rows.code, rows.stream.parts.each(lambda part: part)):
+                assert np.isfinite(part.values).all() and not np.isinf(part.coded).any()
             return None
         settings = fitting.settings("0", "1", 0)
         fitting.run(
@@ -165,7 +165,7 @@ class Cases:
 
     def predict(self, model, data):
         extras = predicting.Extras(level=0.95, input_std=(), slopes=False, influence=None)
-        predicting.run(model, data, Options(), extras, out=self.out, inputs=(), missing=())
+        predicting.run(model, data, Options(), extras, out=self.out)
         with self.out.open(newline="", encoding="utf-8") as file:
             for row in csv.DictReader(file):
                 results = (v for k, v in row.items() if k.endswith(("_std", "_low", "_high")))

@@ -13,8 +13,8 @@ import pandas as pd
 
 import hessnet as hn
 from hessnet.cli.process import run
-from hessnet.estimators.committee import Committee
 from hessnet.formats.archive import VERSION
+from hessnet.model.committee import Committee
 
 KEPT = Path(__file__).parent / "kept"
 SMALL = {"hidden": (2,), "committee": 2}
@@ -43,8 +43,8 @@ def with_covariance(form, X, y):
     features = member.inputs(model.encoder_.features(X.to_numpy()))
     loss = hn.Loss(member.network, features[:6], np.zeros(6))
     posterior = hn.laplace(loss, member.w, member.posterior.prior, form=form)
-    model.members_ = Committee([replace(member, posterior=posterior)])
-    return model
+    members = Committee([replace(member, posterior=posterior)])
+    return model.holding(replace(model.model_, members=members))
 
 
 def models():

@@ -8,7 +8,7 @@ import pytest
 
 from hessnet.formats.tables import Options, TableError, binary, delimited, read_table
 from hessnet.formats.tables import table as table_module
-from hessnet.formats.tables.layout import Layout
+from hessnet.formats.tables.layout import TableLayout
 
 ODD_CELLS = ["", " ", "NA", "nan", "-inf", "1e999", "1_0", "1,5", "1.500", '"2"', '"a', 'b"', "#"]
 ODD_CELLS += [
@@ -34,7 +34,7 @@ def read(content, options, monkeypatch, *, bulk):
             patch.setattr(module, "BLOCK_CELLS", 30)
         if not bulk:
             patch.setattr(delimited, "_suits_quick", lambda *_: False)
-            patch.setattr(Layout, "_is_plain", lambda *_: False)
+            patch.setattr(TableLayout, "_is_plain", lambda *_: False)
         try:
             table = read_table(content, options)
             blocks = list(table.blocks())

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from hessnet.arrays.parts import Parts, rows_of
-from hessnet.estimators.encoding import WARPED, Encoder
-from hessnet.estimators.intake import Piece
+from hessnet.data.encoding import WARPED, Encoder
+from hessnet.targets.problem import CodedRows
 
 
 @pytest.mark.parametrize("size", [97, 4000])
@@ -14,7 +14,7 @@ def test_blocks_give_the_encoder_of_the_whole_table(size):
         rng.lognormal(size=rows), late, np.sort(rng.integers(0, 4, rows)), np.full(rows, 0.1)
     ]
     categories, weights = [None, None, list("abcd"), None], rng.uniform(0.5, 2, rows)
-    piece = Piece(coded, None, weights, None, np.arange(rows))
+    piece = CodedRows(coded, None, weights[:, None], None, np.arange(rows))
     whole = Encoder.fit(Parts.of([piece]), categories)
     blocks = [rows_of(piece, slice(n, n + size)) for n in range(0, rows, size)]
     parts = Encoder.fit(Parts.of(blocks), categories)

@@ -104,6 +104,7 @@ def test_refusals(content, message, tmp_path):
         hn.load(tmp_path / "m")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs limits on a process")
 def test_mutated_tables_and_models():
     script = Path(__file__).with_name("fuzzing.py")

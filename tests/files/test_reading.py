@@ -23,6 +23,11 @@ def read(text, **options):
     return read_table(text.encode() if isinstance(text, str) else text, Options(**options))
 
 
+def shortened(value):
+    """A test's name, without the time of day that gzip and zip hold: workers compare names."""
+    return repr(value[: 18 if isinstance(value, str) else 4])
+
+
 def assert_clean(table, names=("x", "y", "kind")):
     assert table.columns == list(names)
     assert list(table.numbers(names[0])) == [n * 1.5 for n in range(1, 9)]
@@ -82,7 +87,7 @@ def workbook(**sheets):
             ]
         ),
     ],
-    ids=lambda text: repr(text[:18]),
+    ids=shortened,
 )
 def test_same_as_clean(text):
     assert_clean(read(text))
@@ -127,12 +132,28 @@ def test_a_last_row_labelled_average_is_data_where_that_is_a_category():
     assert len(read("quality,y\n" + "good,1\nbad,2\n" * 4 + "average,3\n").numbers("y")) == 9
 
 
+@pytest.mark.parametrize("name", ["Temperature(°C)", "Größe", "µm", "año", "Preis €"])
+@pytest.mark.parametrize(
+    "encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+)
+def test_encodings(name, encoding):
+    table = read((name + CLEAN[1:]).encode(encoding))
+    assert_clean(table, (name, "y", "kind"))
+    assert bool(table.notes) == (encoding == "cp1252")
+
+
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Temperature(°C)", "cp1252"), ("Größe", "cp1252"), ("Давление", "cp1251"), ("温度", "cp932")],
+    [("Prędkość", "cp1250"), ("Давление", "cp1251"), ("温度", "cp932"), ("온도", "cp949")],
 )
-def test_code_pages(name, encoding):
-    assert_clean(read((name + CLEAN[1:]).encode(encoding)), (name, "y", "kind"))
+def test_other_code_pages_are_noted_and_settled_by_the_option(name, encoding):
+    content = (name + CLEAN[1:]).encode(encoding)
+    assert read(content).notes == ["read as cp1252; if letters look wrong, give --encoding"]
+    assert_clean(read(content, encoding=encoding), (name, "y", "kind"))
+
+
+def test_an_exponent_is_not_taken_for_utf_7():
+    assert list(read("x,y\n1e+100,2\n").numbers("x")) == [1e100]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -227,11 +248,12 @@ def test_later_blocks_settle_what_the_first_leaves_open(monkeypatch):
         ("1," * 100_001, "over 100,000 columns"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (gzip.compress(b"1,2\n" * (1 << 18)) * 80, "unpacks to over 200 times"),
+        (bytes(range(32)) * 9, "is not text.*--encoding"),
         (b"PK\x03\x04 and no more", "cannot be read as a workbook"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "cannot be read as a workbook"),
         (b"PAR1\x15" + bytes(50), "cannot be read as Parquet"),
     ],
-    ids=lambda value: repr(value[:18]),
+    ids=shortened,
 )
 def test_refusals(text, message):
     with pytest.raises(TableError, match=message):
@@ -282,8 +304,36 @@ def test_parquet_without_pyarrow_says_what_to_install(monkeypatch):
 
 def test_spaced_numbers_with_commas_are_never_parted_at_the_commas():
     text = "".join(f"{n},5 {n + 10},25\n" for n in range(12)).encode()
-    try:
-        assert read_table(text).numbers("1").iloc[1] == 1.5
-    except TableError as error:
-        assert "--delimiter space" in str(error)
+    assert read_table(text).numbers("1").iloc[1] == 1.5
     assert read_table(text, Options(delimiter=" ")).numbers("2").iloc[1] == 11.25
+
+
+@pytest.mark.parametrize(
+    ("top", "row", "cells"),
+    [
+        ("sample name\tv\n", "Sample 1\t1.5", ["Sample 1", "1.5"]),
+        ("Results March\n", "1.5\t2.5", ["1.5", "2.5"]),
+        ("name\tv\n", "Smith, John\t1,5", ["Smith, John", "1,5"]),
+        ("v,tags\n", "1.5,a;b", ["1.5", "a;b"]),
+        ("n,mass (kg)\n", "1,12 kg", ["1", "12 kg"]),
+        ("v kind\n", "1,5 a", ["1,5", "a"]),
+        ("", "1,5;2,5", ["1,5", "2,5"]),
+        ("", "1,2", ["1", "2"]),
+        ("", '18.0   8   307.0\t"ford torino"', ["18.0", "8", "307.0", "ford torino"]),
+        ("flow rate\n", "1.5", ["1.5"]),
+    ],
+)
+def test_the_delimiter_among_other_marks(top, row, cells):
+    assert next(read(top + f"{row}\n" * 8).blocks()).cells[-1].tolist() == cells
+
+
+def test_long_prose_is_not_parted_at_its_spaces():
+    rows = [f"{'bar 7 ' * (n % 2)}{'it bent ' * (20 + n)}then broke,{n}\n" for n in range(8)]
+    assert list(read("note,y\n" + "".join(rows)).numbers("y")) == list(range(8))
+
+
+@pytest.mark.parametrize("row", ["1,5 a", "1,5 125,25"])
+def test_two_equally_good_delimiters_are_refused(row):
+    with pytest.raises(TableError, match="--delimiter ',' or --delimiter space"):
+        read(f"{row}\n" * 8)
+    assert read(f"{row}\n" * 8, delimiter=" ").numbers("1").iloc[0] == 1.5

@@ -8,6 +8,8 @@ from sklearn.linear_model import BayesianRidge
 
 import hessnet as hn
 
+pytestmark = pytest.mark.slow
+
 
 def table(truth, inputs, rows, noise, seed=0):
     """Training rows, then 2,000 new ones."""
@@ -202,3 +204,19 @@ def test_a_huge_input_does_not_flatten_its_column_for_a_plain_network():
     X[0, 0] = 1e6
     model = hn.Regressor(hidden=(4,), committee=1).fit(X, y)
     assert np.std(model.predict(X[1:]) - y[1:]) < 0.1
+
+
+@pytest.mark.parametrize("shape", ["few of many inputs", "many related inputs"])
+def test_a_wide_table_of_classes(shape):
+    rng = np.random.default_rng(0)
+    causes, X = rng.normal(size=(2500, 3)), rng.normal(size=(2500, 200))
+    if shape == "few of many inputs":
+        X[:, [7, 90, 150]] = causes
+    else:
+        X += causes @ rng.normal(size=(3, 200))
+    y = np.argmax([causes[:, 0], causes[:, 1], causes[:, 2] ** 2 - 0.7], axis=0)
+    model = hn.Classifier().fit(X[:500], y[:500])
+    error = np.mean(model.predict(X[500:]) != y[500:])
+    assert error < 0.12
+    assert model.validation_["linear_error_rate"] > 0.25
+    assert model.validation_["error_rate"] == pytest.approx(error, abs=0.05)

@@ -7,17 +7,22 @@ import pytest
 from problems import assert_close, random_problem
 
 import hessnet as hn
-from hessnet.estimators.committee import Committee, Member
+from hessnet.model.committee import Committee, Member
 
 KEPT = sorted((Path(__file__).parents[1] / "files" / "kept").glob("*/*.hessnet"))
 
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
 def test_saved_models(path):
-    model = hn.load(path)
-    features = np.random.default_rng(0).normal(size=(40, len(model.encoder_.column)))
+    model = hn.load(path).model_
+    features = np.random.default_rng(0).normal(size=(40, len(model.encoder.column)))
+
+    def parts(features):
+        found = model.target.distribution(features, *model.members.moments(features))
+        return np.array(list(vars(found).values())[1:])
+
     for rows in (1, 3):
-        assert_close(model.of_features(features[:rows]), model.of_features(features)[..., :rows, :])
+        assert_close(parts(features[:rows]), parts(features)[:, :rows])
 
 
 @pytest.mark.parametrize("output", ["linear", "sigmoid", "softmax"])
@@ -37,8 +42,8 @@ def test_members_of_any_graph(output):
     committee, X = Committee(members), rng.normal(size=(40, 5))
     assert committee._merges(X[:2]) and not committee._merges(X)
     if output == "linear":
-        assert_close(committee.mean(X[:2]), committee.mean(X)[:2])
+        assert_close(committee.outputs(X[:2]), committee.outputs(X)[:2])
         assert_close(committee.moments(X[:2])[1], committee.moments(X)[1][:2])
     else:
-        expected = sum(m.posterior.moderated_logits(m.inputs(X[:2])) for m in members) / 7
-        assert_close(committee.logits(X[:2]), expected)
+        expected = sum(m.posterior.moderated(m.inputs(X[:2])) for m in members) / 7
+        assert_close(committee.outputs(X[:2]), expected)

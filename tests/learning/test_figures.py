@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from hessnet.network.passes import compiling
+from problems import compiling
 
 
 @pytest.fixture

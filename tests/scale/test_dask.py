@@ -18,6 +18,8 @@ import hessnet as hn
 from hessnet.bayes.evidence import Training
 from hessnet.cli.process import run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -135,7 +137,7 @@ def test_a_large_table_without_a_cluster(small_limits):
 
 
 def test_a_column_of_ids_is_refused(monkeypatch):
-    monkeypatch.setattr("hessnet.estimators.intake.MOST_LABELS", 50)
+    monkeypatch.setattr("hessnet.data.labels.MOST_LABELS", 50)
     X, y, _ = long_table(80)
     parts = dd.from_pandas(X.assign(serial=[f"s{n}" for n in range(80)]), npartitions=2)
     with pytest.raises(ValueError, match="'serial' has over 50 labels"):

@@ -13,7 +13,7 @@ import hessnet as hn
 from hessnet.cli.process import run
 from hessnet.formats.tables import streaming
 
-pytestmark = pytest.mark.usefixtures("small_limits")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_limits")]
 
 
 def test_the_default_grows_to_all_rows(tmp_path):
@@ -162,7 +162,7 @@ def test_a_fault_in_the_last_line_is_named(tmp_path, capsys, last, cause):
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("hessnet.estimators.growth._POSTERIOR_WORK", 1e5)
+    monkeypatch.setattr("hessnet.tuning.POSTERIOR_WORK", 1e5)
     monkeypatch.setattr("hessnet.formats.tables.sources._CHUNK", 10_000)
 
     def peak(count):
@@ -177,3 +177,18 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, capsys, monkeypatch):
 
     peak(5000)  # for the imports and the compiled code
     assert peak(30_000) - peak(5000) < 25_000 * 16  # a fifth of the added values
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_long_table_of_classes_comes_near_the_true_probabilities(classes):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (16_000, 3))
+    logits = 2 * np.c_[np.sin(2 * X[:, 0]), X[:, 1] * X[:, 2], X[:, 1], 0 * X[:, 0]][:, :classes]
+    truth = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
+    y = (rng.random((len(X), 1)) > truth.cumsum(1)).sum(1)
+    model = hn.Classifier().fit(X[:12_000], y[:12_000])
+    assert model.held_out_.rows is not None
+    truth, found = truth[12_000:], model.predict_proba(X[12_000:])
+    assert (truth * np.log(truth / found)).sum(1).mean() < 0.02
+    entropy = -(truth * np.log(truth)).sum(1).mean()
+    assert model.validation_["log_loss"] == pytest.approx(entropy, abs=0.08)

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from hessnet.arrays.namespace import is_dask
-from hessnet.arrays.parts import Parts
+from hessnet.arrays.parts import Outcome, Parts
 
 
 class Partition(NamedTuple):
@@ -21,6 +20,16 @@ class Partition(NamedTuple):
     others: tuple[Any, ...]
     start: int
     """The number of its first row in the whole table."""
+
+
+def located(function: Callable[[Partition], Outcome], partition: Partition) -> Outcome:
+    """`function` of the partition. Its errors count rows from there, so they say where that is."""
+    try:
+        return function(partition)
+    except ValueError as error:
+        if not partition.start:
+            raise
+        raise ValueError(f"in the partition from row {partition.start:,}: {error}") from None
 
 
 def partitions(X: Any, **others: Any) -> Parts:
@@ -128,6 +137,8 @@ def _partition(start: int, X: Any, *others: Any) -> Partition:
 
 
 def _rows_among(blocks: list[Any], rows: slice) -> Any:
+    import pandas as pd  # not before it is needed, since it takes longer than the whole core
+
     join = pd.concat if hasattr(blocks[0], "iloc") else np.concatenate
     return _cut(blocks[0] if len(blocks) == 1 else join(blocks), rows)
 

@@ -91,7 +91,8 @@ def identity(size: int, like: Array) -> Array:
 def cast(array: Array, like: Array) -> Array:
     """`array` in the library, precision and device of `like`."""
     if type(like) is np.ndarray:
-        return array if array.dtype is like.dtype else np.asarray(to_host(array), like.dtype)
+        same = array.dtype is like.dtype or array.dtype == like.dtype
+        return array if same else np.asarray(to_host(array), like.dtype)
     if array.dtype is like.dtype and array.device == like.device:
         return array
     if type(array) is np.ndarray and is_torch_array(like):
@@ -113,6 +114,13 @@ def take(array: Array, index: np.ndarray, axis: int) -> Array:
         return array.take(index, axis, mode="wrap")  # twice as fast as the checked mode
     xp = namespace(array)
     return xp.take(array, xp.asarray(index, device=array.device), axis=axis)
+
+
+def squared_lengths(columns: Array) -> Array:
+    """The sum of squares along the last axis but one."""
+    if type(columns) is np.ndarray:
+        return np.einsum("...wn,...wn->...n", columns, columns)  # with no array of the squares
+    return namespace(columns).square(columns).sum(-2)
 
 
 def product(left: Array, right: Array) -> Array:

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from hessnet.arrays.namespace import namespace
+from hessnet.arrays.namespace import cast, namespace
 from hessnet.arrays.threads import check_cancelled, parallel_map, single_blas
 
 Part: TypeAlias = Any
@@ -37,12 +36,6 @@ class Parts:
     def of(cls, parts: Iterable[Part], folder: Path | None = None) -> "Parts":
         keep = _Spool(folder).append if folder else lambda part: lambda: part
         return cls([keep(part) for part in parts], folder)
-
-    @classmethod
-    def sliced(cls, whole: Part) -> "Parts":
-        return cls.of(
-            _slices(max(1000, 2 * PART_BYTES * len(whole[0]) // (_size(whole) or 1)), whole)
-        )
 
     def narrowed(self, counts: list[int], row_bytes: int) -> "Parts":
         """In parts that stay small when each row swells to `row_bytes`. They have `counts` rows."""
@@ -137,19 +130,25 @@ def total(terms: Iterable[Any]) -> Any:
 
 def lots(numbers: np.ndarray, seed: int) -> np.ndarray:
     """A draw from [0, 1) for each number. It does not depend on how the rows are parted."""
+    from pandas.util import hash_array  # late, as the core needs no pandas
+
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    return (pd.util.hash_array(numbers.view(np.uint64) ^ salt) >> np.uint64(11)) * 2.0**-53
+    return (hash_array(numbers.view(np.uint64) ^ salt) >> np.uint64(11)) * 2.0**-53
 
 
-def draw(
-    numbers: np.ndarray, rarity: np.ndarray | None, fraction: float, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of a sample, and what each counts for: a rare one is drawn more and counts less."""
-    fraction, own = min(fraction, 1), lots(numbers, seed)
-    if rarity is None:
-        return (rows := np.flatnonzero(own < fraction)), np.ones(len(rows))
-    chances = np.minimum(fraction * rarity.astype(float), 1)
-    return (rows := np.flatnonzero(own < chances)), fraction / chances[rows]
+def drawn(part: Part, fraction: float, seed: int) -> Part:
+    """A sample of a part with `numbers`, `weights` and `rarity`.
+
+    A row of rarity 3 is three times as likely to be drawn, and then counts a third as much.
+    """
+    fraction, own = min(fraction, 1), lots(part.numbers, seed)
+    if part.rarity is None:
+        return rows_of(part, np.flatnonzero(own < fraction))
+    chances = np.minimum(fraction * part.rarity.astype(float), 1)
+    sample = rows_of(part, rows := np.flatnonzero(own < chances))
+    shares = fraction / chances[rows]
+    weights = sample.weights * cast(shares[:, None], sample.weights)
+    return sample._replace(weights=weights, rarity=(sample.rarity * shares).clip(1))
 
 
 def _size(part: Part) -> int:

@@ -10,15 +10,14 @@ from scipy.linalg.blas import dtrmv
 from hessnet.arrays.namespace import Array, empty, identity, namespace
 from hessnet.arrays.threads import parallel_map, single_blas
 
-_SMALL = 48
 _PANEL = 96
 _FEW_COLUMNS = 6  # up to which a product with each is quicker than one with all
 
 
 def gram(rows: Array) -> Array:
-    """`rows @ rows.T`. For a large one, panels are mirrored faster than NumPy mirrors the whole."""
+    """`rows @ rows.T`. A large one is made in panels, since NumPy is slow to mirror the whole."""
     size = len(rows)
-    if size < 6 * _PANEL or type(rows) is not np.ndarray:
+    if size < 16 * _PANEL or type(rows) is not np.ndarray:
         return rows @ rows.T
     result, height = empty((size, size), rows), 2 * _PANEL
 
@@ -62,28 +61,15 @@ def cholesky_solve(factor: Array, b: Array) -> Array:
 
 
 def invert_lower(factor: Array) -> Array:
-    """L⁻¹ by halves, which is nearly all matrix products and twice as fast as LAPACK's routine."""
-    if type(factor) is not np.ndarray:
-        unit = identity(len(factor), factor)
-        return namespace(factor).linalg.solve_triangular(factor, unit, upper=False)
-    inverse = np.zeros(factor.shape, factor.dtype)
-    _invert_into(inverse, factor)
-    return inverse
-
-
-def _invert_into(inverse: np.ndarray, factor: np.ndarray) -> None:
-    if len(factor) <= _SMALL:
-        inverse[...] = get_lapack_funcs("trtri", (factor,))(factor, lower=1)[0]
-        return
-    top, bottom = slice(len(factor) // 2), slice(len(factor) // 2, None)
-    _invert_into(inverse[top, top], factor[top, top])
-    _invert_into(inverse[bottom, bottom], factor[bottom, bottom])
-    inverse[bottom, top] = -inverse[bottom, bottom] @ (factor[bottom, top] @ inverse[top, top])
+    if type(factor) is np.ndarray:
+        return get_lapack_funcs("trtri", (factor,))(factor.T)[0].T
+    unit = identity(len(factor), factor)
+    return namespace(factor).linalg.solve_triangular(factor, unit, upper=False)
 
 
 def lower_times(lower: Array, columns: Array) -> Array:
     """`lower @ columns` in panels, which skips most of the zeros."""
-    if type(lower) is not np.ndarray:
+    if type(columns) is not np.ndarray:
         return lower @ columns
     if columns.ndim == 3 and columns.shape[-1] == 1:  # one row's column for each seed
         if len(columns) > _FEW_COLUMNS:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hessnet.arrays.namespace import to_host
 from hessnet.arrays.rows import Cost, Terms
-from hessnet.arrays.threads import check_cancelled, limited_threads
+from hessnet.arrays.threads import check_cancelled
 from hessnet.bayes.posterior import (
     Posterior,
     checked_noise_precision,
@@ -22,7 +22,7 @@ from hessnet.derivatives.forms import DenseForm, Form, Kind, cheapest_form, form
 from hessnet.derivatives.inverses import Inverse
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.record import CurvatureRecord
-from hessnet.network.passes import compiling_for, compiling_once
+from hessnet.network.passes import job
 from hessnet.optimize.deadline import has_time_for
 from hessnet.optimize.levenberg_marquardt import Marquardt, first_damping
 from hessnet.optimize.objective import Objective
@@ -33,7 +33,7 @@ _ROWS_PER_WEIGHT, _LEAST_SAMPLE = 8, 8000  # for a step's curvature; its gradien
 _LEAST_SHARE, _MOST_SAMPLE = 0.01, 100_000  # a smaller share would cost less than the gradient
 _FLOAT32_REACH = 1e6  # Σ Gᵢᵢ/αᵢ over √W, up to which float32's rounding stays below the prior
 _CHANGING = (
-    *("w", "beta", "damping", "typical_squares", "caution", "most_beta", "gamma", "steps"),
+    *("w", "beta", "damping", "typical_squares", "gamma_multiplier", "most_beta", "gamma", "steps"),
     *("step_seconds", "_diagonal", "_float32_works"),
 )
 
@@ -54,7 +54,7 @@ class Training:
     damping: float
     typical_squares: Any = 1.0
     """For each group, the squared weight that its hyperprior expects."""
-    caution: float = 1.0
+    gamma_multiplier: float = 1.0
     """γ counts this many times over in α. Above 1, it allows for what linearising leaves out."""
     most_beta: Any = np.inf
     fixed_noise: bool = False
@@ -126,10 +126,8 @@ class Training:
         """With a fresh covariance. Should rounding defeat its factorisation, α is raised."""
         for _ in range(8):
             try:
-                with compiling_once(self.loss.n_rows * 20):  # a dense matrix is worth many passes
-                    return laplace(
-                        self.loss, self.w, self.prior, noise_precision=self.beta, form=self.kind
-                    )
+                at = self.loss, self.w, self.prior
+                return laplace(*at, noise_precision=self.beta, form=self.kind)
             except np.linalg.LinAlgError:
                 self.prior = self.prior.with_precisions(10 * self.prior.precisions)
         raise np.linalg.LinAlgError("the curvature is not finite; are the data on a sane scale?")
@@ -169,13 +167,13 @@ class Training:
             return
         gammas = prior.group_sums(determined(covariance, precisions))
         self.gamma = float(gammas.sum())
-        wanted = (self.caution * gammas + _HYPERPRIOR) / (
+        wanted = (self.gamma_multiplier * gammas + _HYPERPRIOR) / (
             prior.group_sums(self.w**2) + _HYPERPRIOR * self.typical_squares
         )
         self.prior = prior.with_precisions(
             np.clip(wanted, prior.precisions / 10, prior.precisions * 10)
         )
-        if self.loss.network.output == "linear" and not self.fixed_noise:
+        if self.loss.network.likelihood.has_noise and not self.fixed_noise:
             counts = self.loss.counts()
             left = np.maximum(counts - self.gamma * self._shares(covariance), counts / 20)
             wanted = np.minimum(left / (2 * self.loss.by_output(self.w)), self.most_beta)
@@ -212,11 +210,12 @@ def maximize_evidence(
     """
     prior.require_proper("evidence")
     network, w = loss.network, np.array(to_host(loss.network.checked_weights(w)), dtype=float)
-    variance = _target_variance(loss) if network.output == "linear" else np.ones(1)
+    has_noise = network.likelihood.has_noise
+    variance = _target_variance(loss) if has_noise else np.ones(1)
     if noise_precision is None:
-        noise_precision = 10 / variance if network.output == "linear" else 1.0
+        noise_precision = 10 / variance if has_noise else 1.0
     beta = checked_noise_precision(network, noise_precision)
-    with limited_threads(), compiling_for(loss.n_rows):
+    with job():
         damping = first_damping(Objective(loss), w)
         training = Training(loss, w, prior, beta, form or cheapest_form(loss), damping)
         training.most_beta, training.typical_squares = 1e12 / variance, 0.01

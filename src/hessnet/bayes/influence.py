@@ -28,10 +28,8 @@ def left_out_shifts(posterior: Posterior, loss: Loss, X: np.ndarray | None = Non
         forward = record.forward
         whitened = posterior.whitened(forward).transpose(2, 0, 1)
         covariance = whitened @ whitened.mT
-        slope = record.output.slope(forward.a[-1], record.weights)
-        leverage = (slope.times(output_basis(forward)) * forward.ones).transpose(
-            2, 0, 1
-        ) @ covariance
+        curvature = record.curvature().times(output_basis(forward)) * forward.ones
+        leverage = curvature.transpose(2, 0, 1) @ covariance
         largest = np.linalg.eigvals(leverage).real.max(1) if K > 1 else leverage[:, 0, 0]
         leverage *= (most / np.maximum(largest, most))[:, None, None]
         pull = np.linalg.solve(np.eye(K) - leverage, record.delta().T[..., None])

@@ -50,41 +50,63 @@ class Posterior:
 
         For a linear output, add 1 / `noise_precision` to get the variance of a new target.
         """
-        mean, variance = self._moments(X, lambda a: a)
+        mean, variance = self._moments(X, centred=False)
         return mean.T, variance.T
 
-    def moments(self, X: Any) -> np.ndarray:
-        """The mean and the variance of the `centred` outputs' a, shaped (2, K, N)."""
-        return self._moments(X, self.centred)
-
-    def moderation(self, X: Any) -> np.ndarray:
-        """κ (5.189), by which uncertain logits shrink: (N, K), or (N, 1) for a softmax."""
-        return self.moderation_by(self.moments(X)[1]).T
-
-    def moderated_logits(self, X: Any) -> np.ndarray:
-        """κ a (5.190), shaped (N, K)."""
-        mean, variance = self.moments(X)
-        return (self.moderation_by(variance) * mean).T
-
-    def moderated_jacobian(self, X: Any) -> np.ndarray:
-        """The derivatives of `moderated_logits` by the inputs, through κ too: (N, K, D)."""
-        network, inputs = self.network, self.network.layout.layers[0]
-
-        def jacobian(forward: Forward) -> Array:
-            backward = Backward(forward, self.centred(output_basis(forward)))
-            directions = network.layout.matrices(self.covariance.times(backward.by_weights().mT))
-            variance_slopes = 2 * mixed_derivative(backward, directions)
-            variance_slopes = self._pooled(variance_slopes.swapaxes(0, 1)).swapaxes(0, 1)
-            kappa = self.moderation_by(self.covariance.variance(backward))[:, None]
-            a = self.centred(forward.a[-1])[:, None]
-            slopes = kappa * backward.pull(inputs) - np.pi / 16 * kappa**3 * a * variance_slopes
-            return namespace(slopes).permute_dims(slopes, (2, 0, 1))
-
-        return self.by_row(X, jacobian, (network.sizes[-1], network.sizes[0]), self.row_cost)
+    def expected(self, X: Any) -> np.ndarray:
+        """The expected targets, with the weights' uncertainty averaged over: (N, K)."""
+        return self.network.likelihood.predict(self.moderated(X).T).T
 
     def probabilities(self, X: Any) -> np.ndarray:
         """Moderated class probabilities, shaped (N, K)."""
-        return self.network.output_function.predict(self.moderated_logits(X).T).T
+        if not self.network.likelihood.of_classes:
+            raise ValueError(f"a {self.network.output} output has no classes; use expected")
+        return self.expected(X)
+
+    def moments(self, X: Any) -> np.ndarray:
+        """The mean and the variance of the outputs' centred a, shaped (2, K, N)."""
+        return self._moments(X, centred=True)
+
+    def moments_of(self, forward: Forward, *, centred: bool = True) -> tuple[Array, Array]:
+        """The same for one block of rows, from its forward pass."""
+        centre = self.network.likelihood.centred if centred else lambda a: a
+        backward = Backward(forward, centre(output_basis(forward)))
+        return centre(forward.a[-1]), self.covariance.variance(backward)
+
+    def moderated(self, X: Any) -> np.ndarray:
+        """The a that gives the `expected` targets, shaped (N, K). For classes, κ a (5.190)."""
+        if not self.network.likelihood.inverse_link:  # y = a, whatever the variance
+            return self.network.predict(self.w, X)
+        likelihood, (mean, variance) = self.network.likelihood, self.moments(X)
+        return likelihood.moderated(mean, likelihood.pooled(variance)).T
+
+    def moderation(self, X: Any) -> np.ndarray:
+        """The derivative of `moderated` by a, shaped (N, K). For classes, κ (5.189)."""
+        if not self.network.likelihood.inverse_link:
+            return np.ones((len(X), self.network.sizes[-1]))
+        likelihood, (mean, variance) = self.network.likelihood, self.moments(X)
+        by_mean, _ = likelihood.moderated_slopes(mean, likelihood.pooled(variance))
+        return np.broadcast_to(by_mean, mean.shape).T
+
+    def moderated_jacobian(self, X: Any) -> np.ndarray:
+        """The derivatives of `moderated` by the inputs, through the variance too: (N, K, D)."""
+        network, inputs = self.network, self.network.layout.layers[0]
+        if not (likelihood := network.likelihood).inverse_link:
+            return network.jacobian(self.w, X)
+
+        def jacobian(forward: Forward) -> Array:
+            backward = Backward(forward, likelihood.centred(output_basis(forward)))
+            directions = network.layout.matrices(self.covariance.times(backward.by_weights().mT))
+            variance_slopes = 2 * mixed_derivative(backward, directions).swapaxes(0, 1)
+            by_mean, by_variance = likelihood.moderated_slopes(
+                likelihood.centred(forward.a[-1]),
+                likelihood.pooled(self.covariance.variance(backward)),
+            )
+            slopes = by_mean * backward.pull(inputs).swapaxes(0, 1)
+            slopes = slopes + by_variance * likelihood.pooled(variance_slopes)
+            return namespace(slopes).permute_dims(slopes, (2, 1, 0))
+
+        return self._by_row(X, jacobian, (network.sizes[-1], network.sizes[0]), self.row_cost)
 
     def sample(self, count: int = 1, *, seed: int | None = 0) -> np.ndarray:
         """Weight vectors, shaped (count, W). For error bars, `predict` is the better guide."""
@@ -99,16 +121,6 @@ class Posterior:
         """Vectors (K, ..., rows) whose inner products are the covariances of the outputs' a."""
         return self.covariance.whiten(Backward(forward, output_basis(forward)))
 
-    def moderation_by(self, variances: np.ndarray) -> np.ndarray:
-        """κ for the `variances` of the centred logits, which are (..., K, rows)."""
-        if self.network.output == "linear":
-            raise ValueError("a linear output has no class probabilities; use predict")
-        return (1 + np.pi / 8 * self._pooled(variances)) ** -0.5
-
-    def centred(self, a: np.ndarray) -> np.ndarray:
-        """Only the differences between a softmax's logits matter. They lie along axis −2."""
-        return a - a.mean(-2, keepdims=True) if self.network.output == "softmax" else a
-
     @property
     def row_cost(self) -> Cost:
         size = self.network.sizes[-1] * len(self.w)
@@ -120,7 +132,7 @@ class Posterior:
             return self.row_cost
         return self.network.cost(sweeps=2 + 2 * self.network.sizes[-1])._replace(least_rows=16)
 
-    def by_row(
+    def _by_row(
         self, X: Any, term: Callable[[Forward], Array], shape: tuple[int, ...], cost: Cost
     ) -> np.ndarray:
         layout, w = self.network.layout, beside(self.w, self.covariance.like)
@@ -131,20 +143,13 @@ class Posterior:
 
         return to_host(Rows(X).map(of_block, cost, shape, w))
 
-    def _moments(self, X: Any, centred: Callable[[Array], Array]) -> np.ndarray:
+    def _moments(self, X: Any, *, centred: bool) -> np.ndarray:
         def both(forward: Forward) -> Array:
-            variance = self.covariance.variance(Backward(forward, centred(output_basis(forward))))
-            return namespace(variance).stack([centred(forward.a[-1]).T, variance.T], axis=1)
+            mean, variance = self.moments_of(forward, centred=centred)
+            return namespace(mean).stack([mean.T, variance.T], axis=1)
 
-        return self.by_row(X, both, (2, self.network.sizes[-1]), self._variance_cost).transpose(
-            1, 2, 0
-        )
-
-    def _pooled(self, variances: np.ndarray) -> np.ndarray:
-        """For a softmax, the mean variance of the difference between two classes."""
-        if self.network.output != "softmax":
-            return variances
-        return 2 * variances.sum(-2, keepdims=True) / (variances.shape[-2] - 1)
+        shape = 2, self.network.sizes[-1]
+        return self._by_row(X, both, shape, self._variance_cost).transpose(1, 2, 0)
 
     def __repr__(self) -> str:
         return (
@@ -169,10 +174,14 @@ def laplace(
     if kind != "dense":
         prior.require_proper(f"covariance in the {kind} form")
     covariance = form_of(weighted.gauss_newton(w), kind).inverse(prior.per_weight)
-    log_likelihood = -weighted.value(w)
-    if network.output == "linear":
+    log_likelihood = loss.total(_log_constant) - weighted.value(w)
+    if network.likelihood.has_noise:
         log_likelihood += float(loss.counts() @ np.log(beta / (2 * np.pi))) / 2
     return Posterior(network, w, prior, beta, covariance, log_likelihood)
+
+
+def _log_constant(loss: Loss) -> float:
+    return loss.network.likelihood.log_constant(loss.targets, loss.sample_weight)
 
 
 def determined(covariance: Inverse, precisions: np.ndarray) -> np.ndarray:
@@ -188,6 +197,6 @@ def checked_noise_precision(network: Network, noise_precision: Any) -> np.ndarra
     beta = one_each(noise_precision, network.sizes[-1], "noise_precision").copy()
     if not np.all((beta > 0) & (beta < np.inf)):
         raise ValueError("noise_precision must be positive and finite")
-    if network.output != "linear" and (beta != 1).any():
+    if not network.likelihood.has_noise and (beta != 1).any():
         raise ValueError(f"a {network.output} output has no noise precision")
     return beta

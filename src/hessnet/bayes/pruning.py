@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from hessnet.arrays.namespace import to_host
-from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part, parts_of, removals, without
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
-from hessnet.network.passes import compiling_for
+from hessnet.network.passes import job
 from hessnet.optimize.minimize import checked_precisions, minimize
 
 _SHARE = 0.12  # of what is left, removed on one curvature
@@ -88,7 +87,7 @@ def prune(
         return found if found.error <= most_error and (not accept or accept(smaller, w)) else None
 
     most = len(w)
-    with limited_threads(), compiling_for(loss.n_rows):
+    with job():
         while (left := len(parts_of(path[-1].network, remove))) > least:
             stage, smaller = path[-1], None
             curvature = to_host(loss.for_network(stage.network).gauss_newton(stage.w).dense())

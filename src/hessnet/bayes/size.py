@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hessnet.arrays.jobs import run_jobs
-from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.evidence import maximize_evidence
 from hessnet.bayes.prior import Prior
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
-from hessnet.network.passes import compiling_for
+from hessnet.network.passes import job
 from hessnet.optimize.minimize import minimize
 
 
@@ -56,7 +55,7 @@ def choose_size(
         raise ValueError("choose_size needs at least one network and one start")
 
     def run(task: tuple[Network, int]) -> Run:
-        with limited_threads(), compiling_for(len(X) * starts):
+        with job():
             return train(*task)
 
     def train(network: Network, start: int) -> Run:

@@ -1,14 +1,13 @@
 """The commands and their options. Each imports its work only when it runs."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
 import hessnet
-from hessnet.cli import exporting, learning
+from hessnet.cli import learning
 from hessnet.cli import options as shared
 
 app = typer.Typer(
@@ -19,23 +18,9 @@ app = typer.Typer(
 )
 
 Names = list[str] | None
-
-
-class Task(StrEnum):
-    regression = "regression"
-    classification = "classification"
-
-
-class Part(StrEnum):
-    weights = "weights"
-    units = "units"
-    inputs = "inputs"
-
-
-class Method(StrEnum):
-    surgeon = "surgeon"
-    damage = "damage"
-    magnitude = "magnitude"
+Task = Literal["regression", "classification"]
+Part = Literal["weights", "units", "inputs"]
+Method = Literal["surgeon", "damage", "magnitude"]
 
 
 def _print_version(asked: bool) -> None:
@@ -102,17 +87,7 @@ def fit(
         target, task, group, inputs or (), drop or (), categorical or (), missing or ()
     )
     settings = fitting.settings(hidden, committee, seed, max_seconds, device)
-    fitting.run(
-        data,
-        options,
-        choices,
-        settings,
-        out=out,
-        test=test,
-        report=report,
-        scheduler=scheduler,
-        as_json=as_json,
-    )
+    fitting.run(data, options, choices, settings, out, test, report, as_json, scheduler)
 
 
 @app.command()
@@ -140,10 +115,10 @@ def predict(
     """Write a table's rows as CSV, with predictions and intervals added."""
     from hessnet.cli import predicting
 
-    extras = predicting.Extras(level, input_std or (), slopes, influence)
-    predicting.run(
-        model, data, options, extras, out=out, inputs=inputs or (), missing=missing or ()
+    extras = predicting.Extras(
+        level, input_std or (), slopes, influence, inputs or (), missing or ()
     )
+    predicting.run(model, data, options, extras, out)
 
 
 @app.command()
@@ -160,9 +135,9 @@ def refit(
     options: Any,
 ) -> None:
     """Bring a model up to date with its whole changed table."""
-    from hessnet.cli.revising import Revision
+    from hessnet.cli import revising
 
-    Revision(model, data, options, missing or (), out, as_json).refit()
+    revising.run(model, data, options, missing, out, as_json)
 
 
 @app.command()
@@ -177,20 +152,39 @@ def prune(
     keep: Annotated[
         float | None, Option(metavar="N", help="Keep so many instead, or this fraction.")
     ] = None,
-    remove: Annotated[Part, Option(help="What goes, and what --keep counts.")] = Part.weights,
-    method: Annotated[Method, Option(help="How to choose what goes.")] = Method.surgeon,
+    remove: Annotated[Part, Option(help="What goes, and what --keep counts.")] = "weights",
+    method: Annotated[Method, Option(help="How to choose what goes.")] = "surgeon",
     missing: shared.Missing = None,
     as_json: shared.Json = False,
     *,
     options: Any,
 ) -> None:
     """Shrink a model to one small network. DATA is its training table."""
-    from hessnet.cli.revising import Revision
+    from hessnet.cli import revising
 
     count = int(keep) if keep is not None and keep.is_integer() else keep
-    revision = Revision(model, data, options, missing or (), out, as_json)
-    revision.prune(tolerance=tolerance, keep=count, remove=remove.value, method=method.value)
+    pruning = {"tolerance": tolerance, "keep": count, "remove": remove, "method": method}
+    revising.run(model, data, options, missing, out, as_json, **pruning)
 
 
-app.add_typer(exporting.commands)
+@app.command()
+def export(
+    model: shared.Model,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="Ends in .c, .py, .m, .onnx, or .txt for the formula.")
+    ],
+    error_bars: Annotated[
+        bool, Option("--error-bars", help="Also give each prediction's standard deviation.")
+    ] = False,
+) -> None:
+    """Write a model as C, Python, MATLAB, ONNX or a formula."""
+    from hessnet.cli.console import check_output, show
+    from hessnet.formats.export import export
+    from hessnet.formats.model_file import load
+
+    check_output(out, model)
+    export(load(model), out, error_bars=error_bars)
+    show(f"Wrote {out}, which lists its inputs and outputs in order.")
+
+
 app.add_typer(learning.commands)

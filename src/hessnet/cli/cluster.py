@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from hessnet import __version__
 from hessnet.arrays.parts import Parts
 from hessnet.cli.console import tell
-from hessnet.estimators.effort import Progress
+from hessnet.fit.runner import Progress
 
 _CONNECTING_SECONDS, _WAITING_SECONDS = 10, 60
 

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,23 +13,27 @@ from hessnet.cli.cluster import sender
 from hessnet.cli.console import check_model_output, check_output, show
 from hessnet.cli.progress import progress_bar
 from hessnet.cli.summary import as_text
-from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.intake import from_partitions
-from hessnet.estimators.reading import Column
-from hessnet.estimators.regressor import Regressor
+from hessnet.data.dates import ORDER_WORDS
+from hessnet.data.schema import Column
+from hessnet.fit.fit import fit
+from hessnet.fit.runner import Runner
+from hessnet.fit.table import CodedTable
 from hessnet.formats.atomic import is_device
+from hessnet.formats.checkpoint import Checkpoint
+from hessnet.formats.model_file import save
 from hessnet.formats.tables import Options, read_table
-from hessnet.formats.tables.dates import ORDER_WORDS
-from hessnet.formats.tables.examples import Examples
-from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables.matching import Matched
 from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.sources import STANDARD_INPUT
-from hessnet.formats.tables.training import Choices, Training, training_rows
+from hessnet.formats.tables.training import Choices, TrainingRows, training_rows
+from hessnet.model.model import Model
+from hessnet.model.settings import Settings
+from hessnet.targets.problem import CodedRows
 
 
 def settings(
     hidden: str, committee: str, seed: int, max_seconds: float | None = None, device: str = "cpu"
-) -> dict[str, Any]:
+) -> Settings:
     sizes = hidden.replace(",", " ").split()
     if hidden not in ("auto", "0") and not (sizes and all(map(_is_count, sizes))):
         raise ValueError(f"--hidden takes auto, 0, or sizes such as 16,8, not {hidden!r}")
@@ -39,13 +42,9 @@ def settings(
     if max_seconds is not None and not max_seconds > 0:
         raise ValueError(f"--max-seconds takes a positive number, not {max_seconds:g}")
     checked_device(device)
-    return {
-        "max_seconds": max_seconds,
-        "device": device,
-        "hidden": hidden if hidden == "auto" else tuple(filter(None, map(int, sizes))),
-        "committee": committee if committee == "auto" else int(committee),
-        "random_state": seed,
-    }
+    layers = hidden if hidden == "auto" else tuple(filter(None, map(int, sizes)))
+    size = committee if committee == "auto" else int(committee)
+    return Settings(layers, size, seed, max_seconds=max_seconds, device=device)
 
 
 def _is_count(text: str) -> bool:
@@ -56,8 +55,7 @@ def run(
     data: Path,
     options: Options,
     choices: Choices,
-    settings: dict[str, Any],
-    *,
+    settings: Settings,
     out: Path | None,
     test: Path | None,
     report: bool,
@@ -71,34 +69,34 @@ def run(
         check_output(page, data, test)
     checkpoint = None if is_device(out) else out.with_name(f"{out.name}.checkpoint")
     with sender(scheduler) as send, progress_bar() as progress:
+        store = Checkpoint(checkpoint) if checkpoint else None
+        runner = Runner(progress, settings.max_seconds, store)
         table = read_table(data, options, choices.targets)
         rows = training_rows(table, choices, folder=checkpoint and out.parent, progress=progress)
-        notes = [*table.notes, *rows.notes]
-        held_back = test and _test_rows(test, options, rows, notes)
-        model = (Regressor if rows.task == "regression" else Classifier)(**settings)
-        read = partial(from_partitions, partitions=rows.partitions(partial(send, progress)))
-        spent = time.perf_counter() - started
-        model._fit_table(read, progress, checkpoint, keeps_rows=True, seconds_spent=spent)
-    if model.stopped_early_:
+        notes, coded = [*table.notes, *rows.notes], rows.coded(partial(send, progress))
+        held_back = _test_rows(test, options, coded, notes) if test else None
+        model = fit(coded, settings, runner)
+    assert model.held_out
+    if model.stopped_early:
         notes.append("--max-seconds ended the training early; more time may give a better model")
-    if (wild := model.held_out_.wild_rows) is not None and len(wild):
-        lines = listed(rows.at(wild).lines.tolist(), 20)
-        notes.append(f"the target is wild on line{'s' * (len(wild) > 1)} {lines}")
-    model.reading_ = rows.reading
+    if (outliers := model.held_out.outlier_rows) is not None and len(outliers):
+        lines = listed(rows.stream.at(outliers).lines.tolist(), 20)
+        notes.append(f"the target is wild on line{'s' * (len(outliers) > 1)} {lines}")
     summary = _summary(model, rows) | {
         "notes": notes,
-        "test": held_back and scores_on(model, held_back),
+        "test": held_back and _scores(model, held_back),
         "model": str(out),
         "report": page and str(page),
     }
-    model.save(out)
+    save(model, out)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     if page:
-        from hessnet.report.page import write_report  # Matplotlib takes a while to load
+        from hessnet.report.page import write_page  # Matplotlib takes a while to load
 
-        shown = rows.at(model.held_out_.rows)
-        write_report(model, shown.X, shown.y, page, lines=shown.lines, source=Path(table.name).name)
+        sample = model.held_out.rows
+        shown = rows.stream.at(np.arange(model.n_rows) if sample is None else sample)
+        write_page(model, rows.code(shown), page, shown.lines, "line", Path(table.name).name)
     summary["seconds"] = round(time.perf_counter() - started, 2)
     show(json.dumps(summary, indent=2) if as_json else as_text(summary))
 
@@ -108,32 +106,29 @@ def _default_name(data: Path) -> Path:
     return Path(f"{name}.hessnet")
 
 
-def _test_rows(path: Path, options: Options, rows: Training, notes: list[str]) -> Examples:
-    """Options that point to a place in the training file do not hold in this one."""
-    needs = Needs.of_training(rows)
-    options = replace(options, sheet=None, header_line=None, skip_lines=())
-    table = read_table(path, options, needs.names)
-    examples = Matched(needs, table).examples()
+def _test_rows(path: Path, options: Options, coded: CodedTable, notes: list[str]) -> CodedRows:
+    matched = Matched(coded, path, options.for_another_file())
+    table, examples = matched.table, matched.examples()
     skipped = [f"{examples.without_target:,} rows without a target were skipped"]
     notes += [f"{path}: {note}" for note in table.notes + skipped * bool(examples.without_target)]
-    return examples
+    return examples.rows
 
 
-def _summary(model: Regressor | Classifier, rows: Training) -> dict[str, Any]:
-    uses = map(_use, rows.reading.inputs, model.encoder_.descriptions())
+def _summary(model: Model, rows: TrainingRows) -> dict[str, Any]:
+    uses = map(_use, model.schema.inputs, model.encoder.descriptions())
     return {
-        "task": str(rows.task),
-        "targets": model.target_names_,
+        "task": model.target.task,
+        "targets": model.target.names,
         "classes": rows.class_counts,
-        "rows": rows.count,
-        "rows_without_target": rows.without_target,
-        "group": rows.reading.group,
-        "columns": dict(zip(rows.X, uses, strict=True)),
+        "rows": model.n_rows,
+        "rows_without_target": rows.stream.without_target,
+        "group": model.schema.group,
+        "columns": dict(zip(model.schema.keys, uses, strict=True)),
         "left_out": rows.left_out,
-        "relevance": dict(zip(rows.X, model.relevance_.tolist(), strict=True)),
-        "members": len(model.members_),
-        "weights": model.n_weights_,
-        "held_out": model.validation_,
+        "relevance": dict(zip(model.schema.keys, model.relevance.tolist(), strict=True)),
+        "members": len(model.members),
+        "weights": model.n_weights,
+        "held_out": model.validation,
     }
 
 
@@ -144,20 +139,5 @@ def _use(column: Column, description: str) -> str:
     return description.removeprefix("skewed ").replace("number", number) if number else description
 
 
-def scores_on(model: Regressor | Classifier, rows: Examples) -> dict[str, Any]:
-    """A label that the model lacks counts as wrong, with a probability of 1e-15."""
-    if isinstance(model, Classifier):
-        logs = model.predict_log_proba(rows.X)
-        right = rows.y.to_numpy(object)[:, None] == model.classes_.astype(object)
-        return {
-            "rows": len(logs),
-            "error_rate": 1 - float(right[np.arange(len(logs)), logs.argmax(1)].mean()),
-            "log_loss": -float(logs.max(1, where=right, initial=np.log(1e-15)).mean()),
-        }
-    truth = rows.y.to_numpy()
-    mean, _, low, high = (part.reshape(truth.shape) for part in model.predict_summary(rows.X))
-    return {
-        "rows": len(truth),
-        "rmse": np.hypot.reduce((mean - truth) / np.sqrt(len(truth)), initial=0).tolist(),
-        "coverage": np.mean((low <= truth) & (truth <= high), axis=0).tolist(),
-    }
+def _scores(model: Model, rows: CodedRows) -> dict[str, Any]:
+    return {"rows": len(rows.coded), **model.distribution(rows.coded).scores(rows.values)}

@@ -27,7 +27,7 @@ def explain(
         str | None, Option(metavar="NAMES", help="One, or one per hidden layer. [default: relu]")
     ] = None,
     output: Annotated[
-        str | None, Option(metavar="NAME", help="linear, sigmoid or softmax. [default: linear]")
+        str | None, Option(metavar="NAME", help="Such as sigmoid or softmax. [default: linear]")
     ] = None,
     weights: Annotated[
         str | None, Option(metavar="NUMBERS", help="Each layer's matrix by rows, then its biases.")
@@ -73,10 +73,8 @@ def explain(
 
         trace, about = row_trace(model, member, inputs, target, data, row)
     else:
-        trace, about = (
-            explaining.typed(layers, activation, output, weights, seed, inputs, target),
-            "",
-        )
+        trace = explaining.typed(layers, activation, output, weights, seed, inputs, target)
+        about = ""
     form = "json" if as_json else "markdown" if markdown else "text"
     explaining.run(trace, about, rate, nudge, check, form)
 

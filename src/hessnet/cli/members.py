@@ -2,20 +2,18 @@
 
 import csv
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.committee import Member
-from hessnet.estimators.encoding import as_text
-from hessnet.estimators.frames import coded_like_fit
+from hessnet.data.text import as_text
 from hessnet.formats.model_file import load
-from hessnet.formats.tables import Options, read_table
-from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.formats.tables import Options
+from hessnet.formats.tables.matching import Matched
 from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.writing import as_csv
+from hessnet.model.committee import Member
+from hessnet.model.model import Model
 from hessnet.tracing.example import Trace
 
 
@@ -38,8 +36,8 @@ def row_trace(
     """A row from a table, or typed; a typed target takes the place of the table's."""
     model = load(path)
     member, about = _member(model, path, number)
-    needs = Needs.of_model(model)
-    names = needs.input_names or [f"x{d + 1}" for d in range(len(needs.categories))]
+    schema, kind = model.schema, model.target
+    names = schema.names or [f"x{d + 1}" for d in range(len(schema.inputs))]
     if (data is None) == (inputs is None) or (data is None and (target is None or row)):
         raise ValueError(
             "give the row as --data FILE [--row N], or as --input and --target; "
@@ -47,17 +45,19 @@ def row_trace(
         )
     cells = [""] * len(names) if inputs is None else _cells(inputs, names, "--input")
     if target is not None:
-        cells += _cells(target, needs.target_names, "--target")
-        header = [*names, *needs.target_names]
-        typed = read_table(as_csv([header, cells]), Options(delimiter=",", header_line=1))
-    table = read_table(data, expected=needs.names) if data else typed
-    X = _row(Matched(needs, table), row or 1)
-    y = Matched(needs, table if target is None else typed).examples().y
+        cells += _cells(target, kind.names, "--target")
+        header = [*names, *kind.names]
+        typed = Matched(model, as_csv([header, cells]), Options(delimiter=",", header_line=1))
+    matched = Matched(model, data, Options()) if data else typed
+    X, y = _row(matched, row or 1), (matched if target is None else typed).examples().y
     if target is None and X.index[0] not in y.index:
         raise ValueError(f"row {row or 1} has no target; give --target")
     y = y.loc[X.index] if target is None else y
-    features = model.encoder_.features(coded_like_fit(model, X, model.encoder_.categories))
-    return Trace(member.network, member.w, member.inputs(features), _target(model, y)), about
+    if kind.strata(values := kind.coded(y, 1))[0] < 0:
+        known = listed(as_text(kind.classes), 20)
+        raise ValueError(f"{as_text(y)[0]!r} is not one of the classes {known}")
+    problem = kind.problem(model.encoder.features(model.coded(X)), values, np.ones((1, 1)))
+    return Trace(member.network, member.w, member.inputs(problem.features), problem.targets), about
 
 
 def _row(matched: Matched, number: int) -> pd.DataFrame:
@@ -69,8 +69,8 @@ def _row(matched: Matched, number: int) -> pd.DataFrame:
     raise ValueError(f"there is no row {number}: {matched.table.name} has {before:,}")
 
 
-def _member(model: Any, path: Path, number: int | None) -> tuple[Member, str]:
-    members = model.members_
+def _member(model: Model, path: Path, number: int | None) -> tuple[Member, str]:
+    members = model.members
     number = number or 1 + int(np.argmax([member.share for member in members]))
     if number > len(members):
         raise ValueError(f"there is no member {number}: {path.name} has {len(members)}")
@@ -89,13 +89,3 @@ def _cells(text: str, names: list[str], option: str) -> list[str]:
             f"{option} needs a value for each of {listed(names, 20)}; it has {len(cells)}"
         )
     return cells
-
-
-def _target(model: Any, y: pd.Series | pd.DataFrame) -> np.ndarray:
-    if not isinstance(model, Classifier):
-        return model.target_scale_.standard(y.to_numpy(float).ravel())
-    known, (label,) = as_text(model.classes_), as_text(y)
-    if label not in known:
-        raise ValueError(f"{label!r} is not one of the classes {listed(known, 20)}")
-    one_hot = np.eye(len(known))[known.index(label)]
-    return one_hot[1:] if len(known) == 2 else one_hot

@@ -3,27 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from hessnet.formats.tables import Options
 
-
-class DecimalMark(StrEnum):
-    point = "point"
-    comma = "comma"
-
-
-class Order(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-    ymd = "ymd"
-
-
+Text = str | None
+Order = Literal["dmy", "mdy", "ymd"]
 Data = Annotated[
     Path,
     Argument(metavar="DATA", help="A table: text, Excel or Parquet; - for standard input."),
@@ -34,19 +23,6 @@ Missing = Annotated[
     list[str] | None,
     Option(metavar="CODE", help="A code for missing, such as -200, or COL=CODE. Repeatable."),
 ]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, or its number.")]
-HeaderLine = Annotated[
-    int | None, Option(min=0, metavar="N", help="The line that names the columns; 0 for none.")
-]
-SkipLines = Annotated[
-    str | None, Option(metavar="LINES", help="Lines to leave out, such as 7,20-25.")
-]
-Delimiter = Annotated[
-    str | None, Option(metavar="CHAR", help="What separates cells: a character, tab or space.")
-]
-Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark.")]
-DateOrder = Annotated[Order | None, Option(help="How to read a date such as 01/02/2024.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1250.")]
 
 
 def reading_tables(command: Callable[..., None]) -> Callable[..., None]:
@@ -65,13 +41,15 @@ def reading_tables(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def table_options(
-    sheet: Sheet = None,
-    header_line: HeaderLine = None,
-    skip_lines: SkipLines = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    encoding: Encoding = None,
+    sheet: Annotated[Text, Option(metavar="NAME", help="A sheet, by name or number.")] = None,
+    header_line: Annotated[
+        int | None, Option(min=0, metavar="N", help="The line that names the columns; 0 for none.")
+    ] = None,
+    skip_lines: Annotated[Text, Option(metavar="LINES", help="Leave out, such as 7,20-25.")] = None,
+    delimiter: Annotated[Text, Option(metavar="CHAR", help="A character, tab or space.")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark.")] = None,
+    date_order: Annotated[Order | None, Option(help="How to read dates such as 01/02/24.")] = None,
+    encoding: Annotated[Text, Option(metavar="NAME", help="Such as utf-8 or cp1250.")] = None,
 ) -> "Options":
     from hessnet.formats.tables import Options
 
@@ -87,7 +65,7 @@ def table_options(
         encoding=encoding,
         delimiter=delimiter,
         decimal={"point": ".", "comma": ","}[decimal] if decimal else None,
-        date_order=date_order and date_order.value,
+        date_order=date_order,
         header_line=header_line,
         skip_lines=[_lines(part) for part in skip_lines.split(",")] if skip_lines else (),
     )

@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
-from hessnet.estimators.effort import Progress, silent
+from hessnet.fit.runner import Progress, silent
 
 _LINE_SECONDS = 20  # between lines, where there is no terminal to redraw a bar in
 _LEAST_SECONDS = 2  # of a stage, before its pace is believed

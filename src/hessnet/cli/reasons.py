@@ -1,17 +1,16 @@
 """Further columns of `hessnet predict`, which say why a prediction is what it is."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.regressor import Regressor
-from hessnet.formats.tables import Options, read_table
-from hessnet.formats.tables.matching import Matched, Needs
+from hessnet.analysis.leave_one_out import influence
+from hessnet.formats.tables import Options
+from hessnet.formats.tables.matching import Matched
+from hessnet.model.model import Model
 
 _INFLUENCES = 3
 _INFLUENCE_VALUES = 5_000_000  # held at a time
@@ -34,15 +33,11 @@ def input_errors(typed: Sequence[str], matched: Matched) -> np.ndarray | None:
     return errors if typed else None
 
 
-def slope_columns(
-    model: Regressor | Classifier, X: pd.DataFrame, matched: Matched
-) -> dict[str, Any]:
-    slopes, outputs = model.jacobian(X), model.target_names_
-    if isinstance(model, Classifier):
-        outputs = [f"{outputs[0]}_prob_{label}" for label in model.classes_]
+def slope_columns(model: Model, coded: np.ndarray, matched: Matched) -> dict[str, Any]:
+    slopes = model.slopes(coded)
     return {
         f"{output}_per_{field.source}": slopes[:, k, d].tolist()
-        for k, output in enumerate(outputs)
+        for k, output in enumerate(model.target.output_names)
         for d, field in enumerate(matched.inputs)
         if field.column.kind != "category"
     }
@@ -51,22 +46,16 @@ def slope_columns(
 class Influences:
     """Finds the lines of the training file that count most for each prediction."""
 
-    def __init__(self, model: Regressor | Classifier, training: Path, options: Options) -> None:
-        needs = Needs.of_model(model)
-        options = replace(options, sheet=None, header_line=None, skip_lines=())
-        self.model, self.rows = (
-            model,
-            Matched(needs, read_table(training, options, needs.names)).examples(),
-        )
+    def __init__(self, model: Model, training: Path, options: Options) -> None:
+        found = Matched(model, training, options.for_another_file()).examples()
+        self.model, self.rows, self.lines = model, found.rows, found.X.index.to_numpy()
 
-    def columns(self, X: pd.DataFrame) -> dict[str, Any]:
-        model, rows, cells = self.model, self.rows, []
-        units = model.target_scale_.spread if isinstance(model, Regressor) else 1
-        width = model.members_[0].network.sizes[-1] * len(model.members_)
-        step = max(1, _INFLUENCE_VALUES // (len(rows.y) * width))
-        for start in range(0, len(X), step):
-            added = model.influence(rows.X, rows.y, X.iloc[start : start + step])
-            sizes = np.abs(added.reshape(*added.shape[:2], -1) / units).sum(2)
-            most = np.argsort(-sizes, axis=1, kind="stable")[:, :_INFLUENCES]
-            cells += ["; ".join(map(str, lines)) for lines in rows.lines[most]]
+    def columns(self, coded: np.ndarray) -> dict[str, Any]:
+        model, cells = self.model, []
+        width = len(model.target.output_names) * len(model.members)
+        step = max(1, _INFLUENCE_VALUES // (len(self.lines) * width))
+        for start in range(0, len(coded), step):
+            sizes = model.target.effect(influence(model, self.rows, coded[start : start + step]))
+            most = np.argsort(-sizes.sum(2), axis=1, kind="stable")[:, :_INFLUENCES]
+            cells += ["; ".join(map(str, lines)) for lines in self.lines[most]]
         return {"influential_lines": cells}

@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from hessnet.compiler.emitter import Emitter
 from hessnet.compiler.schedule import Schedule
-from hessnet.compiler.symbols import Node, Trace
+from hessnet.compiler.symbols import Node, Tape
 from hessnet.compiler.vectors import ELEMENTWISE, Vector
 
 _PANEL = 256  # lines that a sum over rows keeps in the cache at a time
@@ -19,8 +19,8 @@ _PANEL = 256  # lines that a sum over rows keeps in the cache at a time
 class Loops:
     """`sources` point at the shared numbers: the literals, then each vector of weights."""
 
-    def __init__(self, code: Emitter, trace: Trace, plan: Schedule, sources: list[Any]) -> None:
-        self.code, self.trace, self.plan, self.sources = code, trace, plan, sources
+    def __init__(self, code: Emitter, tape: Tape, plan: Schedule, sources: list[Any]) -> None:
+        self.code, self.tape, self.plan, self.sources = code, tape, plan, sources
         self.wide = 2 * code.lanes  # two registers at a time hide the latency of each
 
     def read(self, node: Node, first_row: Any) -> None:
@@ -227,7 +227,7 @@ class Loops:
         return mixed.wrap(result)
 
     def _maker(self, ids: np.ndarray) -> Node:
-        return self.trace.makers(ids.flat[0])[0]
+        return self.tape.makers(ids.flat[0])[0]
 
     def _base(self, ids: np.ndarray) -> Any:
         maker = self._maker(ids)
@@ -238,17 +238,17 @@ class Loops:
         return places if self._maker(ids).shared else self.code.line_offsets(places)
 
 
-class _Run(NamedTuple):
+class _Span(NamedTuple):
     start: int
     length: int
     by_unit: int
     by_input: int
 
 
-def _even_runs(offsets: np.ndarray) -> list[_Run]:
+def _even_runs(offsets: np.ndarray) -> list[_Span]:
     """Runs of columns that are evenly spaced in memory: a layer's weights, then its biases."""
     by_unit = offsets[1 % len(offsets)] - offsets[0]
-    runs: list[_Run] = []
+    runs: list[_Span] = []
     for i, stride in enumerate(by_unit):
         step = offsets[0, i] - offsets[0, i - 1]
         if (
@@ -258,7 +258,7 @@ def _even_runs(offsets: np.ndarray) -> list[_Run]:
         ):
             runs[-1] = runs[-1]._replace(length=runs[-1].length + 1, by_input=step)
         else:
-            runs.append(_Run(i, 1, stride, 0))
+            runs.append(_Span(i, 1, stride, 0))
     return runs
 
 

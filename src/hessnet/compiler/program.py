@@ -11,11 +11,17 @@ from llvmlite import binding, ir
 
 from hessnet.compiler.emitter import INDEX, LINE_BYTES, LINE_STRIDE, POINTER, Emitter, Registers
 from hessnet.compiler.loops import Loops
-from hessnet.compiler.schedule import Schedule, schedule
-from hessnet.compiler.symbols import Node, RowSum, Trace
+from hessnet.compiler.schedule import NOT_ELEMENTWISE, Schedule, schedule
+from hessnet.compiler.symbols import Node, RowSum, Tape
+from hessnet.compiler.vectors import ELEMENTWISE
 
 _ALIGNMENT = 64
+_STRUCTURAL = "where", *NOT_ELEMENTWISE
 _NO_LINES = np.empty(0, np.intp)
+
+
+class Untraceable(Exception):
+    """The function uses an operation that the compiler lacks."""
 
 
 class Program:
@@ -32,21 +38,26 @@ class Program:
         widths: Sequence[int | None],
         shapes: Sequence[tuple[int, ...]],
     ) -> None:
-        trace = Trace(dtype)
+        tape = Tape(dtype)
         present = [i for i, width in enumerate(widths) if width is not None]
         columns: list[Any] = [None] * len(widths)
         for slot, i in enumerate(present):
-            columns[i] = trace.step("read", (1, widths[i] or 0), slot)
-        vectors = [trace.step("shared", shape, i, 0) for i, shape in enumerate(shapes, 1)]
-        results = _results(trace, function(columns, *vectors))
-        plan = schedule(trace, [node for _, node in results])
+            columns[i] = tape.step("read", (1, widths[i] or 0), slot)
+        vectors = [tape.step("shared", shape, i, 0) for i, shape in enumerate(shapes, 1)]
+        try:
+            results = _results(tape, function(columns, *vectors))
+        except (AttributeError, TypeError) as error:
+            raise Untraceable from error
+        if lacking := {node.operation for node in tape.nodes} - {*ELEMENTWISE, *_STRUCTURAL}:
+            raise Untraceable(lacking)
+        plan = schedule(tape, [node for _, node in results])
 
         self.dtype = dtype
         self._sums: dict[Any, tuple[slice, tuple[int, ...], int, int]] = {}
         self.n_totals = 0
         self._scratch_bytes = plan.lines * LINE_STRIDE + _ALIGNMENT
-        self._literals = np.array(trace.literals, dtype)
-        module, self._tables = self._write(trace, plan, results, len(shapes), len(present))
+        self._literals = np.array(tape.literals, dtype)
+        module, self._tables = self._write(tape, plan, results, len(shapes), len(present))
         self._function = machine_code(module)
 
     def __call__(self, rows: int, vectors: list[Any], columns: list[Any], result: Any) -> None:
@@ -62,7 +73,7 @@ class Program:
         }
 
     def _write(
-        self, trace: Trace, plan: Schedule, results: list[Any], n_vectors: int, n_columns: int
+        self, tape: Tape, plan: Schedule, results: list[Any], n_vectors: int, n_columns: int
     ) -> tuple[Any, np.ndarray]:
         module = ir.Module()
         signature = ir.FunctionType(
@@ -77,7 +88,7 @@ class Program:
         aligned = code.offset(_ALIGNMENT - 1, builder.ptrtoint(scratch, INDEX))
         code.scratch = builder.inttoptr(builder.and_(aligned, INDEX(-_ALIGNMENT)), POINTER)
         literals = builder.inttoptr(INDEX(self._literals.ctypes.data), POINTER)
-        loops = Loops(code, trace, plan, [literals, *arrays[:n_vectors]])
+        loops = Loops(code, tape, plan, [literals, *arrays[:n_vectors]])
         names = {node: name for name, node in results}
 
         block_rows = LINE_BYTES // self.dtype.itemsize
@@ -112,9 +123,9 @@ class Program:
         return module, tables
 
 
-def _results(trace: Trace, returned: Any) -> list[tuple[Any, Node]]:
+def _results(tape: Tape, returned: Any) -> list[tuple[Any, Node]]:
     if hasattr(returned, "shape"):
-        return [(None, Node("write", _NO_LINES, (trace.lines(returned).ravel(),)))]
+        return [(None, Node("write", _NO_LINES, (tape.lines(returned).ravel(),)))]
     parts: list[tuple[Any, RowSum]] = list(returned)
     return [(name, Node("sum", _NO_LINES, tuple(part))) for name, part in parts]
 

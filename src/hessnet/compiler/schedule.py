@@ -1,10 +1,10 @@
-"""Fuse a trace's elementwise steps into loops, and give each line that is kept a place."""
+"""Fuse a tape's elementwise steps into loops, and give each line that is kept a place."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hessnet.compiler.symbols import Node, Trace
+from hessnet.compiler.symbols import Node, Tape
 
 NOT_ELEMENTWISE = ("shared", "read", "matmul", "write", "sum")
 
@@ -19,12 +19,12 @@ class Schedule:
     lines: int
 
 
-def schedule(trace: Trace, results: list[Node]) -> Schedule:
-    loop_of, reads = _fuse(trace, results)
-    loops = [node for node in [*trace.nodes, *results] if loop_of.get(node) is node]
+def schedule(tape: Tape, results: list[Node]) -> Schedule:
+    loop_of, reads = _fuse(tape, results)
+    loops = [node for node in [*tape.nodes, *results] if loop_of.get(node) is node]
     last_reader = {maker: loop for loop in loops for maker in reads[loop]}
-    place = np.zeros(trace.size, np.int64)
-    for node in trace.nodes:
+    place = np.zeros(tape.size, np.int64)
+    for node in tape.nodes:
         if node.shared:
             place[node.ids] = node.arguments[1] + np.arange(len(node.ids))
     free: list[int] = []
@@ -41,12 +41,12 @@ def schedule(trace: Trace, results: list[Node]) -> Schedule:
     return Schedule(loops, fused, place, lines)
 
 
-def _fuse(trace: Trace, results: list[Node]) -> tuple[dict[Node, Node], dict[Node, list[Node]]]:
+def _fuse(tape: Tape, results: list[Node]) -> tuple[dict[Node, Node], dict[Node, list[Node]]]:
     """The loop of each step that is needed, and the kept steps that each loop reads."""
     loop_of: dict[Node, Node] = {}
     reads: dict[Node, list[Node]] = {}
     readers: dict[Node, list[tuple[Node, np.ndarray]]] = {result: [] for result in results}
-    for node in reversed([*trace.nodes, *results]):
+    for node in reversed([*tape.nodes, *results]):
         if node not in readers or node.shared:
             continue
         loops = list(dict.fromkeys(loop_of[reader] for reader, _ in readers[node]))
@@ -61,6 +61,6 @@ def _fuse(trace: Trace, results: list[Node]) -> tuple[dict[Node, Node], dict[Nod
             for loop in loops:
                 reads[loop].append(node)
         for ids in node.arguments:
-            for maker in trace.makers(ids) if isinstance(ids, np.ndarray) else ():
+            for maker in tape.makers(ids) if isinstance(ids, np.ndarray) else ():
                 readers.setdefault(maker, []).append((node, ids))
     return loop_of, reads

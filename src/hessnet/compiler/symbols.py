@@ -2,7 +2,7 @@
 
 A pass is traced on a block of one row. Each number then stands for a *line*: that number in
 all the rows of a block. A `Symbol` is an array of line ids, so slices, transposes, broadcasts
-and concatenations cost nothing.
+and concatenations cost nothing. Export records a model's prediction on the same symbols.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 
 @dataclass(eq=False)
@@ -34,7 +35,7 @@ class RowSum(NamedTuple):
 
 
 @dataclass
-class Trace:
+class Tape:
     """The steps so far. It is also the namespace of its symbols."""
 
     dtype: np.dtype
@@ -84,6 +85,11 @@ class Trace:
     def concat(self, parts: Sequence[Any], axis: int = 0) -> "Symbol":
         return Symbol(self, np.concatenate([self.lines(part) for part in parts], axis))
 
+    concatenate = concat
+
+    def stack(self, parts: Sequence[Any]) -> "Symbol":
+        return self.concat([part[None] for part in parts])
+
     def take(self, x: "Symbol", index: np.ndarray, *, axis: int) -> "Symbol":
         return Symbol(self, x.ids.take(index, axis))
 
@@ -115,49 +121,61 @@ class Trace:
         return True
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in ("abs", "cos", "exp", "log1p", "maximum", "sin", "tanh", "where"):
-            return lambda *operands: self.elementwise(name, *operands)
+        if isinstance(function := getattr(np, name, None), np.ufunc) or name == "where":
+            return lambda *operands: self.elementwise(
+                getattr(function, "__name__", name), *operands
+            )
         if name in ("arange", "asarray", "eye", "zeros"):
             return getattr(np, name)
         raise AttributeError(name)
 
 
-def _operator(operation: str, *, swapped: bool = False) -> Callable[..., "Symbol"]:
-    def method(self: "Symbol", other: Any) -> "Symbol":
-        return self.trace.elementwise(operation, *((other, self) if swapped else (self, other)))
-
-    return method
-
-
-class Symbol:
-    __array_ufunc__ = None  # makes NumPy leave mixed arithmetic to the methods here
+class Symbol(NDArrayOperatorsMixin):
     device = "cpu"
 
-    def __init__(self, trace: Trace, ids: np.ndarray) -> None:
-        self.trace, self.ids = trace, ids
+    def __init__(self, tape: Tape, ids: np.ndarray) -> None:
+        self.tape, self.ids = tape, ids
         self.shape, self.ndim = ids.shape, ids.ndim
-        self.dtype, self.itemsize = trace.dtype, trace.dtype.itemsize
+        self.dtype, self.itemsize = tape.dtype, tape.dtype.itemsize
 
     @property
     def shared(self) -> bool:
-        return any(node.shared for node in self.trace.makers(self.ids.flat[:1]))
+        return any(node.shared for node in self.tape.makers(self.ids.flat[:1]))
 
     @property
     def T(self) -> "Symbol":
-        return Symbol(self.trace, self.ids.T)
+        return Symbol(self.tape, self.ids.T)
 
     @property
     def mT(self) -> "Symbol":
-        return Symbol(self.trace, self.ids.mT)
+        return Symbol(self.tape, self.ids.mT)
 
     def reshape(self, *shape: Any) -> "Symbol":
-        return Symbol(self.trace, self.ids.reshape(*shape))
+        return Symbol(self.tape, self.ids.reshape(*shape))
 
-    def __array_namespace__(self, api_version: str | None = None) -> Trace:
-        return self.trace
+    def sum(self, axis: int, keepdims: bool = False) -> "Symbol":
+        total = self.tape.sum(self, axis=axis)
+        return Symbol(self.tape, np.expand_dims(total.ids, axis)) if keepdims else total
+
+    def mean(self, axis: int, keepdims: bool = False) -> "Symbol":
+        return self.sum(axis, keepdims) / self.shape[axis]
+
+    def clip(self, low: float, high: float) -> "Symbol":
+        return self.tape.elementwise("clip", self, low, high)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_out: Any) -> Any:
+        if ufunc is np.less:
+            return self.tape.greater(*operands[::-1])
+        return getattr(self.tape, ufunc.__name__)(*operands)
+
+    def __array_function__(self, function: Any, _types: Any, operands: Any, options: Any) -> Any:
+        return getattr(self.tape, function.__name__)(*operands, **options)
+
+    def __array_namespace__(self, api_version: str | None = None) -> Tape:
+        return self.tape
 
     def __getitem__(self, index: Any) -> "Symbol":
-        return Symbol(self.trace, self.ids[index])
+        return Symbol(self.tape, self.ids[index])
 
     def __setitem__(self, index: Any, values: "Symbol") -> None:
         self.ids = self.ids.copy()  # earlier steps may hold the old ids
@@ -165,19 +183,3 @@ class Symbol:
 
     def __len__(self) -> int:
         return len(self.ids)
-
-    def __neg__(self) -> "Symbol":
-        return -1 * self
-
-    def __matmul__(self, other: Any) -> Any:
-        return self.trace.matmul(self, other)
-
-    def __rmatmul__(self, other: Any) -> Any:
-        return self.trace.matmul(other, self)
-
-    __add__ = __radd__ = _operator("add")
-    __mul__ = __rmul__ = _operator("multiply")
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swapped=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swapped=True)
-    __lt__, __gt__ = _operator("less"), _operator("less", swapped=True)
-    __eq__ = _operator("equal")  # type: ignore[assignment]

@@ -173,7 +173,7 @@ class Curvature(LinearOperator):
         return vectors
 
     def _plan(self, down: tuple[int, ...], across: tuple[int, ...]) -> Plan:
-        alike = self.network.output == "linear" and self.rows.widths[2] in (None, 1)
+        alike = self.network.likelihood.has_noise and self.rows.widths[2] in (None, 1)
         return dense.plan(self.network, down, across, self.exact, alike)
 
     def _by_pairs(self, plan: Plan) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 
 from hessnet.arrays.devices import beside
-from hessnet.arrays.namespace import Array, cast, namespace, to_host
+from hessnet.arrays.namespace import Array, cast, namespace, squared_lengths, to_host
 from hessnet.arrays.triangular import cholesky_solve, invert_lower, lower_times
 from hessnet.derivatives.backward import Backward
 from hessnet.network.layout import Layout
@@ -58,8 +58,7 @@ class Exact:
         return self.whiten_columns(backward.by_weights())
 
     def variance(self, backward: Backward) -> Array:
-        whitened = self.whiten(backward)
-        return namespace(whitened).einsum("kwn,kwn->kn", whitened, whitened)
+        return squared_lengths(self.whiten(backward))
 
 
 class DenseInverse(Exact):
@@ -103,13 +102,9 @@ class DenseInverse(Exact):
     def whiten(self, backward: Backward) -> Array:
         """For many seeds, R meets each unit's inputs once, and the seeds' δ come after."""
         forward, W = backward.forward, len(self.root)
-        layers, (seeds, *_), rows = (
-            forward.layout.weighted,
-            backward.delta[1].shape,
-            forward.ones.shape[1],
-        )
+        layers, seeds, rows = forward.layout.weighted, len(backward.delta[1]), forward.ones.shape[1]
         units = np.cumsum([0, *(layer.units for layer in layers)])
-        if type(self.root) is not np.ndarray or 2 * (W + seeds * units[-1]) > seeds * W - 2 * W:
+        if type(forward.z[0]) is not np.ndarray or 2 * (W + seeds * units[-1]) > seeds * W - 2 * W:
             return super().whiten(backward)
         self._by_inputs = self._by_inputs or [
             matrix.T.reshape(matrix.shape[-1], -1)
@@ -204,16 +199,11 @@ class KroneckerInverse:
 
     def variance(self, backward: Backward) -> Array:
         """It needs no value for each weight."""
-        return sum(shares.sum(-2) for shares in self.variance_shares(backward))
-
-    def variance_shares(self, backward: Backward) -> list[Array]:
-        """For each layer, (seeds, units, rows)."""
-        inputs = backward.forward.inputs
-        square = namespace(self.like).square
-        return [
-            square(U.T @ backward.delta[n]) * (S @ square(V.T @ inputs[n]))
+        inputs, square = backward.forward.inputs, namespace(self.like).square
+        return sum(
+            (square(U.T @ backward.delta[n]) * (S @ square(V.T @ inputs[n]))).sum(-2)
             for n, (U, V, S) in enumerate(self._layers(), 1)
-        ]
+        )
 
     def colour(self, noise: np.ndarray) -> np.ndarray:
         parts = zip(self._layers(), self.layout.split(cast(noise, self.like))[1:], strict=True)

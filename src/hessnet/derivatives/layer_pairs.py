@@ -40,7 +40,7 @@ class Pair(NamedTuple):
 
 def plan_pair(network: Architecture, low: Layer, high: Layer, outputs_alike: bool) -> Pair:
     structure: Structure = "symmetric" if low is high else "full"
-    if not low.consumers and network.output_function.elementwise:
+    if not low.consumers and network.likelihood.elementwise:
         structure = "scalar" if outputs_alike else "diagonal"
     elif outputs_alike and not high.consumers and low.number == high.number - 1:
         structure = "weights"

@@ -13,7 +13,6 @@ from hessnet.arrays.namespace import (
     as_floats,
     cast,
     in_precision,
-    is_dask,
     namespace,
     require_finite,
     require_shape,
@@ -30,8 +29,8 @@ from hessnet.derivatives.second_order import pulled_acceleration
 class Loss:
     """E(w) = Σₙ rₙ Eₙ(w): summed over the rows, not averaged, and with no prior.
 
-    Eₙ is ½‖y − t‖² for a linear output, and the cross-entropy for a sigmoid or softmax. The row
-    weights rₙ are (N,), or (N, K) for a linear or sigmoid output. The data is not copied.
+    Eₙ is the error of the network's `output`, such as ½‖y − t‖² or the cross-entropy. The row
+    weights rₙ are (N,), or (N, K) for any output but a softmax. The data is not copied.
 
     With `device="cuda"`, or X as a PyTorch tensor, the data and the matrices stay on that device,
     and vectors come back where `w` is. With X as a Dask collection, the rows stay where they are.
@@ -47,11 +46,12 @@ class Loss:
     """
 
     def __new__(cls, network: Any = None, X: Any = None, *_: Any, **__: Any) -> "Loss":
-        if is_dask(X):
-            from hessnet.derivatives.spread import SpreadLoss
+        return super().__new__(next((own for own in cls.__subclasses__() if own.is_for(X)), cls))
 
-            return super().__new__(SpreadLoss)
-        return super().__new__(cls)
+    @staticmethod
+    def is_for(X: Any) -> bool:
+        """A subclass that says so is what `Loss(network, X, ...)` makes."""
+        return False
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class Loss:
     ) -> None:
         X = network.checked_inputs(X)
         require_finite(X, "X")
-        targets = network.output_function.checked_targets(
+        targets = network.likelihood.checked_targets(
             as_floats(targets, "targets"), len(X), network.sizes[-1]
         )
         columns = X, targets, _checked_weights(sample_weight, network, len(X))
@@ -134,11 +134,6 @@ class Loss:
         """The loss on some of the rows, chosen as NumPy indexes them."""
         return self._with(*(c if c is None else c[rows] for c in self.rows.columns))
 
-    def reweighted(self, sample_weight: Any) -> "Loss":
-        """The same rows with other weights."""
-        weights = _checked_weights(sample_weight, self.network, self.n_rows)
-        return self._with(self.X, self.targets, beside(weights, self.X))
-
     def scaled(self, factor: np.ndarray) -> "Loss":
         """With the weights times one factor, or one for each output."""
         weights = self.sample_weight
@@ -207,7 +202,7 @@ def _checked_weights(sample_weight: Any, network: Network, rows: int) -> Array |
     if sample_weight is None:
         return None
     weights = as_floats(sample_weight, "sample_weight")
-    per_output = weights.ndim > 1 and weights.shape[1] != 1 and network.output_function.elementwise
+    per_output = weights.ndim > 1 and weights.shape[1] != 1 and network.likelihood.elementwise
     if tuple(weights.shape) != (rows, 1):
         require_shape(
             weights, (rows, network.sizes[-1]) if per_output else (rows,), "sample_weight"

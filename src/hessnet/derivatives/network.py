@@ -62,7 +62,7 @@ class Network(Architecture):
         def term(forward: Forward) -> Array:
             chosen, inputs = output_basis(forward)[output], self.layout.layers[0]
             tangent = along_units(forward, inputs, _ALL)
-            seed = self.output_function.bend(forward.a[-1], chosen, tangent.a[len(forward.a) - 1])
+            seed = self.likelihood.bend(forward.a[-1], chosen, tangent.a[len(forward.a) - 1])
             hidden_bends = bends(_backward_from(self, forward, chosen))
             return _rows_first(tangent_backward(forward, tangent, seed, hidden_bends).pull(inputs))
 
@@ -134,7 +134,7 @@ class Network(Architecture):
 
 def _backward_from(network: Network, forward: Forward, by_outputs: Array) -> Backward:
     """The backward pass for ∂E/∂y, which the output function turns into ∂E/∂a (5.75, 5.76)."""
-    return Backward(forward, network.output_function.slope(forward.a[-1]).times(by_outputs))
+    return Backward(forward, network.likelihood.slope(forward.a[-1]).times(by_outputs))
 
 
 def _backward_jacobian(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Array:
@@ -146,7 +146,7 @@ def _backward_jacobian(network: Network, columns: Sequence[Array], matrices: lis
 def _forward_jacobian(network: Network, columns: Sequence[Array], matrices: list[Array]) -> Array:
     forward = Forward(network.layout, matrices, columns[0])
     moved = along_units(forward, network.layout.layers[0], _ALL).a[len(forward.a) - 1]
-    return _rows_first(network.output_function.slope(forward.a[-1]).times(moved)).mT
+    return _rows_first(network.likelihood.slope(forward.a[-1]).times(moved)).mT
 
 
 def _rows_first(stack: Array) -> Array:

@@ -1,6 +1,8 @@
 """Curvature times vectors by the R-operator (5.110, 5.111), in O(W) per row and vector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 from hessnet.arrays.namespace import Array, namespace, zeros
 from hessnet.arrays.rows import BLOCK_BYTES, Block, Rows, Terms
@@ -86,17 +88,8 @@ class Products:
         return self.rows.count if self.rows.count * row_bytes <= RECORD_BYTES else 0
 
 
-def _by_hessian(
-    network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
-) -> Terms:
-    return product_terms(
-        CurvatureRecord(Record(network, matrices, columns), exact=True), directions
-    )
+def _product(exact: bool, network: Architecture, columns: Any, matrices: Any, along: Any) -> Terms:
+    return product_terms(CurvatureRecord(Record(network, matrices, columns), exact=exact), along)
 
 
-def _by_gauss_newton(
-    network: Architecture, columns: Sequence[Array], matrices: list[Array], directions: list[Array]
-) -> Terms:
-    return product_terms(
-        CurvatureRecord(Record(network, matrices, columns), exact=False), directions
-    )
+_by_hessian, _by_gauss_newton = partial(_product, True), partial(_product, False)

@@ -7,29 +7,34 @@ from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.r_operator import Tangent, bends, tangent_backward
 from hessnet.network.architecture import Architecture
 from hessnet.network.forward import Forward
+from hessnet.network.likelihoods.base import Slope
 
 
 class Record:
     """A block holds inputs, targets and row weights (or None)."""
 
-    __slots__ = ("forward", "output", "targets", "weights")
+    __slots__ = ("forward", "likelihood", "targets", "weights")
 
     def __init__(
         self, network: Architecture, matrices: list[Array], columns: Sequence[Array]
     ) -> None:
         X, targets, weights = columns
-        self.output = network.output_function
+        self.likelihood = network.likelihood
         self.forward = Forward(network.layout, matrices, X)
-        self.targets = self.output.block_targets(targets, self.forward.a[-1])
+        self.targets = self.likelihood.block_targets(targets, self.forward.a[-1])
         self.weights = None if weights is None else cast(weights.T, self.targets)
 
     def error(self) -> Array:
         """Each output's share, summed over the rows."""
-        errors = self._weighted(self.output.error(self.forward.a[-1], self.targets))
+        errors = self._weighted(self.likelihood.error(self.forward.a[-1], self.targets))
         return errors @ self.forward.ones.T
 
     def delta(self) -> Array:
-        return self._weighted(self.output.delta(self.forward.a[-1], self.targets))
+        return self._weighted(self.likelihood.delta(self.forward.a[-1], self.targets))
+
+    def curvature(self) -> Slope:
+        """∂²E/∂a∂a of the outputs."""
+        return self.likelihood.curvature(self.forward.a[-1], self.targets, self.weights)
 
     def backward(self) -> Backward:
         return Backward(self.forward, self.delta())
@@ -48,7 +53,7 @@ class CurvatureRecord:
 
     def __init__(self, record: Record, *, exact: bool) -> None:
         self.forward = record.forward
-        self.slope = record.output.slope(record.forward.a[-1], record.weights)
+        self.slope = record.curvature()
         self.backward = record.backward() if exact else None
         self.bends = {} if self.backward is None else bends(self.backward)
 

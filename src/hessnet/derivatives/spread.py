@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet.arrays.dask_rows import Partition, partitions
+from hessnet.arrays.dask_rows import Partition, located, partitions
 from hessnet.arrays.devices import checked_device, on_device
-from hessnet.arrays.namespace import Array, as_floats, cast, in_precision
-from hessnet.arrays.parts import Part, Parts, coalesced, draw, rows_of, total
+from hessnet.arrays.namespace import Array, as_floats, cast, in_precision, is_dask
+from hessnet.arrays.parts import Parts, coalesced, drawn, total
 from hessnet.arrays.rows import Cost, Terms
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.loss import Loss
@@ -37,18 +37,8 @@ class Data(NamedTuple):
     """How many times likelier than usual a row is to be drawn for a sample."""
 
 
-def drawn(part: Part, fraction: float, seed: int) -> Part:
-    """A sample of `Data`, or of any part with its fields."""
-    rows, shares = draw(part.numbers, part.rarity, fraction, seed)
-    sample = rows_of(part, rows)
-    if part.rarity is None:
-        return sample
-    weights = sample.weights * cast(shares[:, None], sample.weights)
-    return sample._replace(weights=weights, rarity=(sample.rarity * shares).clip(1))
-
-
 @dataclass(frozen=True)
-class _Making:
+class _PartLosses:
     """How parts become ordinary losses, where they lie."""
 
     network: Network
@@ -84,29 +74,37 @@ class SpreadLoss(Loss):
         parts = partitions(X, targets=targets, sample_weight=sample_weight)
         device = None if device is None else checked_device(device)
         refuse_remote_device(parts, device)
-        parts = parts.mapped(partial(_checked, network, device))
-        self._spread(network, parts.kept(in_memory=True) if parts.remote or device else parts, None)
+        parts = parts.mapped(partial(located, partial(_checked, network, device)))
+        self._spread(network, parts.kept(in_memory=True) if parts.remote or device else parts)
+
+    @staticmethod
+    def is_for(X: Any) -> bool:
+        return is_dask(X)
 
     @classmethod
-    def of_parts(
-        cls, network: Network, parts: Parts, projection: np.ndarray | None
-    ) -> "SpreadLoss":
-        """Of checked `Data`, whose inputs go through the `projection` if there is one."""
+    def of_parts(cls, network: Network, parts: Parts) -> "SpreadLoss":
+        """Of parts that are checked `Data`. It takes a pass over them, to count their rows."""
         loss = object.__new__(cls)
-        loss._spread(network, parts, projection)
+        loss._spread(network, parts)
         return loss
 
-    def _spread(self, network: Network, parts: Parts, projection: np.ndarray | None) -> None:
+    def through(self, projection: np.ndarray | None, network: Network) -> "SpreadLoss":
+        """The same rows under a network whose inputs are X times `projection`, if there is one."""
+        other = self._made(projection=projection)
+        other.network = network
+        return other
+
+    def _spread(self, network: Network, parts: Parts) -> None:
         self.network, self._parts = network, parts
-        self._making, self._rounded = _Making(network, projection), False
+        self._losses, self._rounded = _PartLosses(network), False
         rows, counts, examples = zip(*parts.lanes(partial(_survey, network)), strict=True)
         self.n_rows, self._counts = sum(rows), total(counts)
         self.example = max(examples, key=lambda X: X.itemsize)
         """No rows, in the precision and on the device of X."""
 
     def total(self, term: Callable[[Loss], Any]) -> Any:
-        making = replace(self._making, network=self.network)
-        return total(self._parts.lanes(partial(making.summed, term)))
+        losses = replace(self._losses, network=self.network)
+        return total(self._parts.lanes(partial(losses.summed, term)))
 
     def by_output(self, w: Any) -> Array:
         return self._of_weights("by_output", w)
@@ -130,17 +128,16 @@ class SpreadLoss(Loss):
         return self._counts
 
     def scaled(self, factor: np.ndarray) -> "SpreadLoss":
-        own = self._making.factor
+        own = self._losses.factor
         other = self._made(factor=factor if own is None else own * factor)
         other._counts = self._counts * factor
         return other
 
     def sampled(self, count: int, seed: int) -> "SpreadLoss":
-        if self.n_rows <= 1.5 * count or self._making.sample:
+        if self.n_rows <= 1.5 * count or self._losses.sample:
             return self
-        other = self.scaled(np.array([self.n_rows / count]))._made(
-            sample=(count / self.n_rows, seed)
-        )
+        other = self.scaled(np.array([self.n_rows / count]))
+        other = other._made(sample=(count / self.n_rows, seed))
         other.n_rows, other._counts = count, self._counts
         return other
 
@@ -162,7 +159,7 @@ class SpreadLoss(Loss):
 
     def _made(self, **changes: Any) -> "SpreadLoss":
         other = copy.copy(self)
-        other._making = replace(self._making, **changes)
+        other._losses = replace(self._losses, **changes)
         return other
 
     def _of_weights(self, method: str, *vectors: Any) -> Any:
@@ -214,10 +211,7 @@ def refuse_remote_device(parts: Parts, device: Any) -> None:
 
 
 def _checked(network: Network, device: Any, partition: Partition) -> Data:
-    try:
-        loss = Loss(network, partition.X, *partition.others)
-    except ValueError as error:
-        raise ValueError(f"in the partition from row {partition.start:,}: {error}") from None
+    loss = Loss(network, partition.X, *partition.others)
     numbers = partition.start + np.arange(loss.n_rows)
     return Data._make([*(on_device(column, device) for column in loss.rows.columns), numbers, None])
 

@@ -1,1 +1,1 @@
-"""The scikit-learn interface: encoding, the choice of networks, the committee and its noise."""
+"""Thin adapters that give a `Model` the interface of scikit-learn."""

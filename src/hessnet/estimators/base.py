@@ -1,44 +1,158 @@
-"""What a fitted regressor and a fitted classifier can both do."""
+"""What a regressor and a classifier share: scikit-learn's conventions around a `Model`."""
 
-import copy
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
 
-from hessnet.arrays.devices import checked_device
-from hessnet.arrays.namespace import is_dask, require_shape
-from hessnet.arrays.threads import parallel_map
-from hessnet.bayes.influence import left_out_shifts
-from hessnet.bayes.pruning import check_pruning
+from hessnet.analysis import leave_one_out
+from hessnet.analysis.distillation import pruned
+from hessnet.analysis.refit import refit
+from hessnet.arrays.dask_rows import by_partition
+from hessnet.arrays.namespace import is_dask
+from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part
-from hessnet.estimators.committee import PRUNED, Committee, Member
-from hessnet.estimators.distilling import Lesson, Student, nearby_rows, smallest_student
-from hessnet.estimators.effort import Progress, silent
-from hessnet.estimators.encoding import as_text
-from hessnet.estimators.fitting import Fitting
-from hessnet.estimators.intake import checked_sample_weight
-from hessnet.estimators.problem import Problem
-from hessnet.estimators.refitting import LargeChange, refitted, require_features_for
-from hessnet.estimators.rowwise import rowwise
-from hessnet.estimators.sensitivity import by_columns, by_features
+from hessnet.data.frames import as_table
+from hessnet.fit.fit import fit
+from hessnet.fit.runner import Progress, Runner, silent
+from hessnet.fit.table import coded_rows, coded_table
+from hessnet.formats import model_file
+from hessnet.formats.checkpoint import Checkpoint
+from hessnet.model.model import Model
+from hessnet.model.settings import Settings, threads_for
+from hessnet.targets.base import Target
+from hessnet.targets.problem import CodedRows
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SHOWN = "members encoder relevance validation held_out n_rows n_weights stopped_early"
 
 
-class Estimator(Fitting):
+def rowwise(method: Function) -> Function:
+    """A method of X, or of X and y, keeps to `n_jobs`, and answers for each partition of Dask's."""
+    takes_y = method.__code__.co_varnames[2:3] == ("y",)
+
+    @functools.wraps(method)
+    def wrapper(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        if is_dask(X):
+            own = getattr(self, method.__name__)
+            if takes_y:
+                return by_partition(own, X, y=arguments[0] if arguments else options["y"])
+            return by_partition(lambda part: own(part, *arguments, **options), X)
+        if getattr(X, "shape", ())[:1] == (1,):  # setting the threads would take the longest
+            return method(self, X, *arguments, **options)
+        with limited_threads(threads_for(self.n_jobs)):
+            return method(self, X, *arguments, **options)
+
+    return cast(Function, wrapper)
+
+
+class Estimator(BaseEstimator):
+    _kind: ClassVar[type[Target]]
+
+    def __init__(
+        self,
+        *,
+        hidden: str | tuple[int, ...] = "auto",
+        committee: str | int = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        max_seconds: float | None = None,
+        device: Any = "cpu",
+    ) -> None:
+        self.hidden = hidden
+        self.committee = committee
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.max_seconds = max_seconds
+        self.device = device
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        progress: Progress = silent,
+        checkpoint: str | Path | None = None,
+    ) -> Self:
+        """Fit the committee. A `sample_weight` of 2 counts a row twice.
+
+        Rows with the same value in `groups` are held out together. `progress` is called with the
+        title of a stage, its finished work and its total. A fit that is killed goes on from its
+        `checkpoint` file when it is run again. X may be a Dask array or data frame.
+        """
+        if y is None:
+            raise ValueError("a fit requires y to be passed, but the target y is None")
+        settings = Settings(**self.get_params())
+        runner = Runner(progress, self.max_seconds, Checkpoint(checkpoint) if checkpoint else None)
+        if not is_dask(X):
+            X = _validated(type(self)(), X, reset=True)  # a fit that fails leaves this one alone
+        if not is_dask(y):
+            self._check_targets(y)
+        with limited_threads(threads_for(self.n_jobs)):
+            table = coded_table(self._kind, X, y, sample_weight, groups)
+        return self._hold(fit(table, settings, runner))
+
+    @classmethod
+    def holding(cls, model: Model) -> Self:
+        """A fitted estimator with the model's settings."""
+        return cls(**vars(model.settings))._hold(model)
+
+    @property
+    def model_(self) -> Model:
+        if "_model" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._model
+
     @property
     def is_pruned(self) -> bool:
-        return self.members_[0].recipe == PRUNED
+        return self.model_.is_pruned
 
     @rowwise
     def outside(self, X: Any) -> np.ndarray:
         """True for each row that lies outside the training data, where the model extrapolates."""
-        coded = self._coded(X)
-        return self.region_.excludes(coded, self.encoder_)
+        return self.model_.outside(self._coded(X))
+
+    @rowwise
+    def jacobian(self, X: Any) -> np.ndarray:
+        """∂prediction/∂input in the user's units, shaped (N, K, D); 0 for a category or a gap.
+
+        For a classifier, the prediction is the probability of each of K classes.
+        """
+        return self.model_.slopes(self._coded(X))
+
+    @rowwise
+    def log_density(self, X: Any, y: Any) -> np.ndarray:
+        """The log of each target's predictive density, or of its class's probability."""
+        rows = self._rows(X, y)
+        logs = self.model_.distribution(rows.coded).log_density(rows.values)
+        return logs[:, 0] if getattr(self.model_.target, "flat", True) else logs
+
+    def suspicious_rows(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """The training targets, from the one that the other rows expect least.
+
+        The columns are row (from 0), target, value, expected, and the chance of so large a miss
+        or of that class.
+        """
+        return leave_one_out.suspicious_rows(self._current(), self._rows(X, y, sample_weight))
+
+    def influence(self, X: Any, y: Any, at: Any, sample_weight: Any = None) -> np.ndarray:
+        """How much each training row adds to the prediction for each row of `at`.
+
+        That is the prediction less the one without the row: (M, N), or (M, N, K) for a 2-D y and
+        for the probabilities of K classes.
+        """
+        rows = self._rows(X, y, sample_weight)
+        return self._shaped(leave_one_out.influence(self._current(), rows, self._coded(at)))
 
     def refit(
         self,
@@ -55,28 +169,8 @@ class Estimator(Fitting):
         figures are kept. New categories or classes, or a large change, get a whole new fit; so
         do a Dask collection, and a pruned model, which is then pruned again.
         """
-        if is_dask(X) and not self.is_pruned:
-            return clone(self).fit(X, y, sample_weight, groups=groups, progress=progress)
-        coded = self._coded(X)
-        weights = checked_sample_weight(sample_weight, len(coded))
-        try:
-            if self.is_pruned:
-                raise LargeChange
-            require_features_for(self.encoder_, coded, weights)
-            problem = self._problem(coded, y, sample_weight)
-            problem = replace(problem.on_rows(weights > 0), device=checked_device(self.device))
-            with self._training_on(coded):
-                self._require_fit_to(problem)
-                model = self._with(refitted(self.members_, self.n_rows_, problem), problem)
-        except LargeChange:
-            model = clone(self).fit(
-                self._as_read(X, coded), y, sample_weight, groups=groups, progress=progress
-            )
-            model.target_names_, model.reading_ = self.target_names_, self.reading_
-            return model.prune(X, y, sample_weight, progress=progress) if self.is_pruned else model
-        lowest, highest = _ranges(coded[weights > 0])
-        model.encoder_ = replace(self.encoder_, lowest=lowest, highest=highest)
-        return model
+        model, X = self._current(), X if is_dask(X) else _validated(self, X)
+        return self.holding(refit(model, X, y, sample_weight, groups, progress))
 
     def prune(
         self,
@@ -96,115 +190,62 @@ class Estimator(Fitting):
         asks instead for so many weights, units or inputs, or for that fraction of those that the
         network starts with. `remove` and `method` are as in `hessnet.prune`.
         """
-        options: dict[str, Any] = {"keep": keep, "remove": remove, "method": method}
-        check_pruning(tolerance=tolerance, **options)
-        coded = self._coded(X)
-        counted = checked_sample_weight(sample_weight, len(coded)) > 0
-        real = self._training_problem(coded, y, sample_weight).on_rows(counted)
-        made_up = self.encoder_.features(
-            nearby_rows(coded[counted], self.encoder_, np.random.default_rng(0))
-        )
-        with self._training_on(made_up):
-            lesson = self._lesson(made_up, real, tolerance)
-            student = smallest_student(lesson, self.encoder_, self.relevance_, progress, **options)
-            return self._taught(student, lesson, real)
+        model, rows = self._current(), self._rows(X, y, sample_weight)
+        return self.holding(pruned(model, rows, progress, tolerance, keep, remove, method))
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file, which `hessnet.load` reads. It holds no code and no rows."""
-        from hessnet.formats.model_file import save
+        model_file.save(self._current(), path)
 
-        check_is_fitted(self)
-        save(self, path)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
-    def of_features(self, features: np.ndarray) -> np.ndarray:
-        """All that the model says of encoded rows, in one array."""
+    def _check_targets(self, y: Any) -> None:
+        """Refuse a bad y in the words that scikit-learn's users know."""
         raise NotImplementedError
 
-    def _problem(self, coded: np.ndarray, y: Any, sample_weight: Any) -> Problem:
-        """A table in the members' terms."""
-        raise NotImplementedError
+    def _hold(self, model: Model) -> Self:
+        """Keep the model, and show its parts as attributes: those that it has."""
+        self._model, target, names = model, model.target, model.schema.names
+        shown = {
+            "feature_names_in_": names and np.array(names, dtype=object),
+            "n_features_in_": len(model.schema.inputs),
+            "target_names_": target.names,
+            "classes_": getattr(target, "labels", None),
+            "target_scale_": getattr(target, "scale", None),
+            **{f"{name}_": getattr(model, name) for name in _SHOWN.split()},
+        }
+        self.__dict__.update(shown)
+        for name in (name for name, value in shown.items() if value is None):
+            delattr(self, name)
+        return self
 
-    def _require_fit_to(self, problem: Problem) -> None:
-        """Raise LargeChange if the model does worse on the rows than it did on held-out ones."""
-        raise NotImplementedError
+    def _current(self) -> Model:
+        """With the settings as they are now."""
+        return replace(self.model_, settings=Settings(**self.get_params()))
 
-    def _lesson(self, features: np.ndarray, real: Problem, tolerance: float) -> Lesson:
-        raise NotImplementedError
+    def _coded(self, X: Any) -> np.ndarray:
+        return self.model_.coded(_validated(self, X))
 
-    def _taught(self, student: Student, lesson: Lesson, real: Problem) -> Self:
-        raise NotImplementedError
+    def _distribution(self, X: Any, input_std: Any) -> Any:
+        return self.model_.distribution(self._coded(X), input_std)
 
-    def _training_problem(self, coded: np.ndarray, y: Any, sample_weight: Any) -> Problem:
-        counted = coded[checked_sample_weight(sample_weight, len(coded)) > 0]
-        wanted = "this needs the table that the model was fitted on"
-        if len(counted) != self.n_rows_:
-            raise ValueError(
-                f"{wanted}, which had {self.n_rows_:,} rows, not {len(counted):,}; "
-                "for a changed table, refit first"
-            )
-        known = np.array([self.encoder_.lowest, self.encoder_.highest])
-        # The slack allows for a table that has been through float32, or rounded in a file.
-        slack = 1e-3 * known[1] - 1e-3 * known[0] + 1e-6 * np.abs(known)
-        if (moved := (np.abs(_ranges(counted) - known) > slack).any(0)).any():
-            name = getattr(self, "feature_names_in_", range(len(moved)))[moved.argmax()]
-            raise ValueError(f"{wanted}, where column {name!r} had another range; refit first")
-        try:
-            return self._problem(coded, y, sample_weight)
-        except LargeChange:
-            raise ValueError("the target has a class that the model was not fitted on") from None
+    def _rows(self, X: Any, y: Any, sample_weight: Any = None) -> CodedRows:
+        model = self.model_
+        return coded_rows(model.schema, model.target, _validated(self, X), y, sample_weight)
 
-    def _shifts(self, problem: Problem, asked: np.ndarray | None = None) -> list[np.ndarray]:
-        """For each member, how its outputs' a move when a training row is left out."""
-        if self.is_pruned:
-            raise ValueError(
-                "a pruned network was fitted to its committee, not to the rows; "
-                "ask the model that it was pruned from"
-            )
-
-        def shifts(member: Member) -> np.ndarray:
-            loss = problem.loss(member.network, member.projection)
-            return left_out_shifts(
-                member.posterior, loss, None if asked is None else member.inputs(asked)
-            )
-
-        return parallel_map(shifts, self.members_)
-
-    def _slopes(self, coded: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """Of the standardised mean or of the logits, by the user's columns: (N, K, D)."""
-        return by_columns(self.encoder_, coded, by_features(self.members_, features))
-
-    def _input_variances(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
-        """(N, 1, D), from a standard deviation per column, per cell, or per column name."""
-        if isinstance(input_std, Mapping | pd.Series):
-            names = list(getattr(self, "feature_names_in_", range(coded.shape[1])))
-            if unknown := [name for name in dict(input_std) if name not in names]:
-                raise ValueError(f"input_std names {unknown[0]!r}; the columns are {names}")
-            input_std = np.transpose(np.broadcast_arrays(*(input_std.get(n, 0.0) for n in names)))
-        errors = np.asarray(input_std, dtype=float)
-        require_shape(errors, coded.shape if errors.ndim == 2 else coded.shape[1:], "input_std")
-        if not np.all((errors >= 0) & (errors < np.inf)):
-            raise ValueError("input_std must be finite and not negative")
-        return np.broadcast_to(errors**2, coded.shape)[:, None]
-
-    def _with(self, members: Iterable[Member], problem: Problem) -> Self:
-        model = copy.copy(self)
-        model.__dict__.pop("held_out_", None)
-        model.members_ = Committee(members)
-        model._describe(problem.features)
-        return model
-
-    def _as_read(self, X: Any, coded: np.ndarray) -> pd.DataFrame:
-        """The table with the kinds of column, labels and gaps that this model found in it."""
-        frame = pd.DataFrame(coded, columns=getattr(self, "feature_names_in_", None))
-        cells = np.asarray(X, dtype=object) if any(self.encoder_.categories) else None
-        for d, labels in enumerate(self.encoder_.categories):
-            if labels and cells is not None:
-                known = np.array([*labels, None])[np.nan_to_num(coded[:, d], nan=-1).astype(int)]
-                unseen = coded[:, d] < 0
-                known[unseen] = as_text(cells[unseen, d])
-                frame.isetitem(d, pd.Categorical(known))
-        return frame
+    def _shaped(self, values: np.ndarray) -> np.ndarray:
+        return values[..., 0] if getattr(self.model_.target, "flat", False) else values
 
 
-def _ranges(coded: np.ndarray) -> np.ndarray:
-    return np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+def _validated(estimator: Estimator, X: Any, *, reset: bool = False) -> Any:
+    """By scikit-learn's checks, unless X is plainly right: they take longer than one prediction."""
+    plain = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and len(X) and not reset
+    bare = plain and "feature_names_in_" not in vars(estimator)
+    if bare and X.shape[1] == estimator.n_features_in_:
+        return X
+    if isinstance(X := as_table(X), pd.DataFrame) and X.size:
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return validate_data(estimator, X, reset=reset, dtype=float, ensure_all_finite=False)

@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.encoding import Scale, as_text
+from hessnet.data.scale import Scale
+from hessnet.data.text import as_text
 from hessnet.formats.tables import read_table
 from hessnet.tracing.setups import read_numbers
 

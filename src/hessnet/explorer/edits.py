@@ -58,7 +58,7 @@ def _with_value(trace: Trace, name: str, value: float) -> Trace:
     x, target = np.where(np.equal(inputs, name), value, trace.x), trace.target
     if name in targets:
         chosen = np.equal(targets, name)
-        if trace.network.output == "softmax":  # the other classes share what is left
+        if not trace.network.likelihood.elementwise:  # the other classes share what is left
             others = np.where(chosen, 0, target if target[~chosen].any() else 1)
             target = (1 - value) * others / others.sum()
         target = np.where(chosen, value, target)

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.threads import limited_threads
 from hessnet.explorer.edits import PRESETS, edited
 from hessnet.explorer.state import VIEWS, State, texts_of
 from hessnet.explorer.views import calculate, check, curvature, train
 from hessnet.network.activations import ACTIVATIONS
-from hessnet.network.outputs import OUTPUTS
-from hessnet.network.passes import compiling
+from hessnet.network.likelihoods import LIKELIHOODS
+from hessnet.network.passes import job
 from hessnet.tracing.example import Trace
 from hessnet.tracing.lesson import CAUTIONS
 from hessnet.tracing.markup import environment
@@ -27,17 +26,15 @@ class Pages:
         self.presets = {State(texts_of(make())).example: key for key, (_, make) in PRESETS.items()}
         self.templates = environment("hessnet.explorer")
         self.templates.globals.update(
-            presets=PRESETS, activations=ACTIVATIONS, outputs=OUTPUTS, cautions=CAUTIONS
+            presets=PRESETS, activations=ACTIVATIONS, outputs=LIKELIHOODS, cautions=CAUTIONS
         )
-        for view in VIEWS[
-            :3
-        ]:  # refuses what cannot be shown, and spares the first edit the loading
+        # This refuses what cannot be shown, and spares the first edit the loading.
+        for view in VIEWS[:3]:
             self.answer(self.start.texts, "view", view)
 
     def answer(self, texts: Mapping[str, str], name: str = "", value: str = "") -> dict[str, Any]:
         before = State(texts) if texts else self.start
-        # Compiling each new network would take longer than using it.
-        with compiling(False), limited_threads(1), np.errstate(all="ignore"):
+        with job(threads=1), np.errstate(all="ignore"):
             state = edited(before, name, value, self.start) if name else before
             html = self._html(state)
         undoable = state.example != before.example or name in ("point", "csv", "reset")

@@ -38,7 +38,7 @@ class Setup:
         return loss.on_rows(~data.held_out), loss.on_rows(data.held_out)
 
 
-class Run(NamedTuple):
+class History(NamedTuple):
     result: Result
     weights: list[np.ndarray]
     """At the start and after each step."""
@@ -49,7 +49,7 @@ class Run(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def run(setup: Setup, method: str, rate: float | None = None) -> Run:
+def run(setup: Setup, method: str, rate: float | None = None) -> History:
     """`rate` is gradient descent's, on the mean error of a row."""
     (loss, _), weights = setup.losses(), []
     w = loss.network.init(setup.seed)
@@ -62,7 +62,7 @@ def run(setup: Setup, method: str, rate: float | None = None) -> Run:
     options: dict[str, Any] = {"max_steps": STEPS, "max_seconds": MOST_SECONDS}
     options |= {"rate": rate / len(loss.X)} if rate else {}
     result = minimize(loss, w, method=method, prior=setup.decay, callback=has_diverged, **options)
-    return Run(result, weights)
+    return History(result, weights)
 
 
 def mean_errors(setup: Setup, weights: Iterable[np.ndarray]) -> np.ndarray:
@@ -95,19 +95,19 @@ def decay_of(posterior: Posterior) -> float:
     return float(posterior.prior.precisions[0] / posterior.noise_precision[0])
 
 
-class Sweep(NamedTuple):
+class PriorSweep(NamedTuple):
     errors: np.ndarray
     log_evidence: list[float]
     out_of_time: bool
 
 
 @lru_cache(maxsize=16)
-def sweep(setup: Setup, name: str, values: tuple[float, ...]) -> Sweep:
+def sweep(setup: Setup, name: str, values: tuple[float, ...]) -> PriorSweep:
     """A Levenberg-Marquardt fit for each of the values of one setting."""
     setups = [replace(setup, **{name: value}) for value in values]  # type: ignore[arg-type]
     results = [run(each, "levenberg_marquardt").result for each in setups]
     fits = list(zip(setups, results, strict=True))
-    return Sweep(
+    return PriorSweep(
         np.hstack([mean_errors(each, [result.w]) for each, result in fits]),
         [posterior_at(each, result.w).log_evidence for each, result in fits],
         any(result.stop == "max_seconds" for result in results),

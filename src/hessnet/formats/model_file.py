@@ -9,18 +9,19 @@ import numpy as np
 
 from hessnet.arrays.namespace import require_shape
 from hessnet.bayes.posterior import Posterior
+from hessnet.data.encoding import CATEGORY
+from hessnet.data.schema import KINDS, Schema
 from hessnet.derivatives.inverses import DenseInverse, Inverse, KroneckerInverse, LowRankInverse
 from hessnet.derivatives.network import Network
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.committee import Committee, Member
-from hessnet.estimators.encoding import CATEGORY
-from hessnet.estimators.planning import checked_committee, checked_hidden
-from hessnet.estimators.reading import KINDS
-from hessnet.estimators.regressor import Regressor
 from hessnet.formats import model_parts as parts
 from hessnet.formats.archive import ModelFileError, read_archive, write_archive
 from hessnet.formats.model_parts import MATRIX, NUMBER, TEXT, VECTOR, many, optional, part, require
+from hessnet.model.committee import Committee, Member
+from hessnet.model.model import Model
+from hessnet.model.settings import Settings
+from hessnet.targets.base import Target
+from hessnet.targets.classes import Classes
+from hessnet.targets.numbers import Numbers
 
 Node = dict[str, Any]
 
@@ -33,36 +34,29 @@ MOST_DERIVATIVES = 50_000_000
 _SETTINGS = ("committee", "hidden", "n_jobs", "random_state")
 
 
-def save(model: Estimator, path: str | Path) -> None:
-    settings = {name: getattr(model, name) for name in _SETTINGS}
+def save(model: Model, path: str | Path) -> None:
+    settings = {name: getattr(model.settings, name) for name in _SETTINGS}
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None  # a generator's state is no part of the model
     document = {
-        "task": "regression" if isinstance(model, Regressor) else "classification",
+        "task": model.target.task,
         "settings": settings,
-        "input_names": optional(many(TEXT)).write(getattr(model, "feature_names_in_", None)),
-        "target_names": model.target_names_,
-        "reading": parts.READING.write(model.reading_),
-        "validation": model.validation_,
-        "encoder": parts.ENCODER.write(model.encoder_),
-        "region": parts.REGION.write(model.region_),
-        "relevance": model.relevance_,
-        "rows": model.n_rows_,
-        "members": list(map(_member_node, model.members_)),
+        "input_names": model.schema.names,
+        "target_names": model.target.names,
+        "reading": parts.READING.write(model.schema),
+        "validation": model.validation,
+        "encoder": parts.ENCODER.write(model.encoder),
+        "region": parts.REGION.write(model.region),
+        "relevance": model.relevance,
+        "rows": model.n_rows,
+        "members": list(map(_member_node, model.members)),
+        **_target_nodes(model.target),
     }
-    if isinstance(model, Regressor):
-        document["target_scale"] = parts.SCALE.write(model.target_scale_)
-        document["flat_target"] = model.flat_target_
-        document["wild_limits"] = model.wild_limits_
-        document["noise"] = many(parts.NOISE).write(model.noise_)
-    elif isinstance(model, Classifier):
-        document["classes"] = _labels_node(model.classes_)
     _check_limits(document)  # or the file could be written and never read
     write_archive(document, path)
 
 
-def load(path: str | Path) -> Regressor | Classifier:
-    """The model that `save` wrote. No code in the file is run; a bad file is a ValueError."""
+def load(path: str | Path) -> Model:
     document = read_archive(path)
     try:
         with np.errstate(all="raise", under="ignore"):
@@ -86,72 +80,81 @@ def _check_limits(document: Node) -> None:
     require(most <= MOST_DERIVATIVES, f"outputs times weights may be {MOST_DERIVATIVES:,}")
 
 
-def _model(document: Node) -> Regressor | Classifier:
+def _model(document: Node) -> Model:
     settings = {name: document["settings"][name] for name in _SETTINGS}
     if isinstance(settings["hidden"], list):
         settings["hidden"] = tuple(settings["hidden"])
-    model = {"regression": Regressor, "classification": Classifier}[document["task"]](**settings)
-    checked_hidden(model.hidden), checked_committee(model.committee), model._threads()
-    model.encoder_ = parts.ENCODER.read(document["encoder"])
-    model.n_features_in_ = len(model.encoder_.categories)
-    if document["input_names"] is not None:
-        model.feature_names_in_ = np.array(many(TEXT).read(document["input_names"]), dtype=object)
-    model.target_names_ = many(TEXT).read(document["target_names"])
-    model.reading_ = parts.READING.read(document["reading"])
-    model.validation_ = parts.plain(dict).read(document["validation"])
-    model.region_ = parts.REGION.read(document["region"])
-    model.relevance_ = VECTOR.read(document["relevance"])
-    model.n_rows_ = parts.WHOLE.read(document["rows"])
-    model.members_ = Committee(map(_member, document["members"]))
-    if isinstance(model, Regressor):
-        model.target_scale_ = parts.SCALE.read(document["target_scale"])
-        model.flat_target_ = parts.FLAG.read(document["flat_target"])
-        model.wild_limits_ = VECTOR.read(document["wild_limits"])
-        model.noise_ = many(parts.NOISE).read(document["noise"])
-    else:
-        model.classes_ = _labels(document["classes"])
-    return model
+    encoder = parts.ENCODER.read(document["encoder"])
+    names, reading = optional(many(TEXT)).read(document["input_names"]), document["reading"]
+    return Model(
+        Schema(names, categories=encoder.categories, **parts.READING.read(reading)),
+        encoder,
+        _target(document),
+        Committee(map(_member, document["members"])),
+        parts.REGION.read(document["region"]),
+        VECTOR.read(document["relevance"]),
+        parts.WHOLE.read(document["rows"]),
+        parts.plain(dict).read(document["validation"]),
+        Settings(**settings),
+    )
 
 
-def _check_columns(model: Regressor | Classifier) -> None:
-    encoder, reading, D = model.encoder_, model.reading_, model.n_features_in_
-    names = getattr(model, "feature_names_in_", range(D))
+def _target_nodes(target: Any) -> Node:
+    if isinstance(target, Classes):
+        return {"classes": _labels_node(target.labels)}
+    return {
+        "target_scale": parts.SCALE.write(target.scale),
+        "flat_target": target.flat,
+        "wild_limits": target.outlier_limits,
+        "noise": many(parts.NOISE).write(target.noises),
+    }
+
+
+def _target(document: Node) -> Target:
+    names = many(TEXT).read(document["target_names"])
+    require(len(set(names)) == (K := len(names)), "targets")
+    if document["task"] == Classes.task:
+        require(K == 1 < len(labels := _labels(document["classes"])), "the classes")
+        return Classes(names, labels)
+    require(document["task"] == Numbers.task, "the task")
+    scale = parts.SCALE.read(document["target_scale"])
+    flat = parts.FLAG.read(document["flat_target"])
+    limits, noises = VECTOR.read(document["wild_limits"]), many(parts.NOISE).read(document["noise"])
+    require(set(map(len, (limits, noises, scale.centre, scale.spread))) == {K}, "targets")
+    require(scale.spread.min() > 0 and (K == 1 or not flat), "targets")
+    require(all(n.degrees > 2 and n.level > 0 <= n.factor for n in noises), "the noise")
+    require(min(min(*n.if_missing, *n.if_unseen) for n in noises) >= 0, "the noise")
+    return Numbers(names, flat, scale, limits, noises)
+
+
+def _check_columns(model: Model) -> None:
+    encoder, schema, D = model.encoder, model.schema, len(model.relevance)
+    names = range(D) if schema.names is None else schema.names
     by_column = (*astuple(encoder.columns_scale), encoder.lowest, encoder.highest)
-    require(len(model.relevance_) == D, "relevance")
-    require({len(x) for x in (*by_column, names, set(names), reading.inputs)} == {D}, "inputs")
+    require({len(x) for x in (*by_column, names, set(names), schema.inputs)} == {D}, "inputs")
     by_feature = (*astuple(encoder.features_scale), encoder.kind, encoder.parameters)
     require(set(map(len, by_feature)) == {len(encoder.column)}, "features")
     require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(CATEGORY + 1)), "features")
-    require(len(reading.targets) in (0, len(model.target_names_)), "targets")
-    require(len(set(model.target_names_)) == len(model.target_names_), "targets")
-    of_targets = "category" if isinstance(model, Classifier) else "number"
-    require(all(column.kind == of_targets for column in reading.targets), "targets")
-    for column, labels in zip(reading.inputs, encoder.categories, strict=True):
+    require(len(schema.targets) in (0, len(model.target.names)), "targets")
+    of_targets = "category" if len(model.target.classes) else "number"
+    require(all(column.kind == of_targets for column in schema.targets), "targets")
+    for column, labels in zip(schema.inputs, encoder.categories, strict=True):
         require(column.kind in KINDS and (column.kind == "category") == bool(labels), "kinds")
         require(len(set(labels or ())) == len(labels or ()), "a category is there twice")
 
 
-def _try_out(model: Regressor | Classifier) -> None:
+def _try_out(model: Model) -> None:
     """A few predictions touch every array, so that a fault shows now and not in use."""
-    encoder, K = model.encoder_, len(model.target_names_)
-    require(min(member.share for member in model.members_) > 0, "the members' shares")
-    outputs = {member.network.sizes[-1] for member in model.members_}
-    if isinstance(model, Classifier):
-        classes = len(model.classes_)
-        require(K == 1 < classes and outputs == {classes if classes > 2 else 1}, "the classes")
-    else:
-        scale = model.target_scale_
-        require(len(model.wild_limits_) == K, "targets")
-        require(
-            outputs | {len(model.noise_), len(scale.centre), len(scale.spread)} == {K}, "targets"
-        )
-        require(scale.spread.min() > 0 and (K == 1 or not model.flat_target_), "targets")
-        for added in (each for n in model.noise_ for each in (n.if_missing, n.if_unseen)):
-            require(len(added) == model.n_features_in_ and added.min() >= 0, "the noise")
-        require(all(n.degrees > 2 and n.level > 0 <= n.factor for n in model.noise_), "the noise")
-    for row in (encoder.lowest, encoder.highest, encoder.lowest * np.nan):
-        require(np.isfinite(model.of_features(encoder.features(row[None]))).all(), "no prediction")
-        model.region_.excludes(row[None], encoder)
+    require(min(member.share for member in model.members) > 0, "the members' shares")
+    lowest, highest, target = model.encoder.lowest, model.encoder.highest, model.target
+    values = np.zeros(1, int) if len(target.classes) else np.zeros((1, len(target.names)))
+    problem = target.problem(lowest[None], values, np.ones((1, 1)))
+    outputs = {(member.network.sizes[-1], member.network.output) for member in model.members}
+    require(outputs == {(problem.targets.shape[1], problem.output)}, "the members' outputs")
+    for row in (lowest, highest, lowest * np.nan):
+        _, *found = vars(model.distribution(row[None])).values()
+        require(np.isfinite(found).all(), "no prediction")
+        model.outside(row[None])
 
 
 def _member_node(member: Member) -> Node:

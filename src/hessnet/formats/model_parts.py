@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from hessnet.bayes.prior import Prior
+from hessnet.data.encoding import Encoder
+from hessnet.data.scale import Scale
+from hessnet.data.schema import Column
 from hessnet.derivatives.network import Network
-from hessnet.estimators.encoding import Encoder, Scale
-from hessnet.estimators.noise import Noise
-from hessnet.estimators.reading import Column, Reading
-from hessnet.estimators.region import Region
+from hessnet.model.region import Region
+from hessnet.targets.noise import Noise
 
 MOST_LAYERS = 100
 
@@ -101,7 +102,7 @@ COLUMN = part(
     date_order=optional(TEXT),
 )
 READING = part(
-    Reading,
+    dict,
     inputs=many(COLUMN, tuple),
     targets=many(COLUMN, tuple),
     file_columns=many(TEXT, tuple),

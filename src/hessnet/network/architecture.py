@@ -13,7 +13,7 @@ from hessnet.arrays.rows import Cost, Rows
 from hessnet.network.activations import ActivationChoice, activations_for
 from hessnet.network.forward import Forward
 from hessnet.network.layout import Layout
-from hessnet.network.outputs import Output, output_named
+from hessnet.network.likelihoods import LIKELIHOODS, Likelihood
 from hessnet.network.passes import Pass
 
 
@@ -27,7 +27,7 @@ class Architecture:
     mask: np.ndarray | None
     n_weights: int
     layout: Layout
-    output_function: Output
+    likelihood: Likelihood
     _passes: dict[Callable[..., Any], Pass]
 
     def __init__(
@@ -42,8 +42,10 @@ class Architecture:
         sizes = _checked_sizes(sizes)
         pairs = _checked_skips(skips, last=len(sizes) - 1)
         activations = activations_for(activation, len(sizes) - 2)
-        if output == "softmax" and sizes[-1] < 2:
-            raise ValueError("a softmax needs two or more outputs; with one, use 'sigmoid'")
+        if not isinstance(output, str) or output not in LIKELIHOODS:
+            raise ValueError(f"unknown output {output!r}: use one of {', '.join(LIKELIHOODS)}")
+        if not LIKELIHOODS[output].elementwise and sizes[-1] < 2:
+            raise ValueError(f"a {output} needs two or more outputs; with one, use 'sigmoid'")
         layout = Layout(sizes, activations, pairs, mask)
         vars(self).update(
             sizes=sizes,
@@ -53,7 +55,7 @@ class Architecture:
             mask=layout.mask,
             n_weights=layout.size,
             layout=layout,
-            output_function=output_named(output),
+            likelihood=LIKELIHOODS[output],
             _passes={},
         )
 
@@ -164,7 +166,7 @@ class Architecture:
 
 
 def _outputs(network: Architecture, columns: Sequence[Array], matrices: list[Array]) -> Array:
-    return network.output_function.predict(Forward(network.layout, matrices, columns[0]).a[-1]).T
+    return network.likelihood.predict(Forward(network.layout, matrices, columns[0]).a[-1]).T
 
 
 def _checked_sizes(sizes: Any) -> tuple[int, ...]:

@@ -6,74 +6,75 @@ error as "E". Which way it runs depends on its arguments alone, so results repea
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from hessnet.arrays.namespace import Array
 from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Rows, Terms
-from hessnet.arrays.threads import compiler_lock
+from hessnet.arrays.threads import compiler_lock, limited_threads
+from hessnet.network.layout import Layout
 
 if TYPE_CHECKING:
     from hessnet.compiler.program import Program
-    from hessnet.network.architecture import Architecture
 
-LEAST_COMPILED_ROWS = 64
-_MOST_COMPILED_VALUES = (
-    60_000  # per row; wider passes are all matrix products, which BLAS does well
-)
-_MOST_COMPILED_TOTAL = 12_000_000
-_LEAST_TRAINING_ROWS = 500
-_LEAST_SINGLE_ROWS = 100_000
+LEAST_ROWS = 64
+_MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
+_LEAST_JOB_ROWS, _LEAST_JOB_WORK = 400, 2e7  # below which a job ends before compiling has paid
+_TRAINING_REPEATS = 200
 _MOST_PROGRAMS = 256
 
-
-_compiling = ContextVar("compiling", default=True)
-_programs: dict[Any, "Program"] = {}
+_in_job = ContextVar("in_job", default=False)
+_programs: dict[Any, "Program | None"] = {}
 
 
 @contextmanager
-def compiling(allowed: bool) -> Iterator[None]:
-    token = _compiling.set(allowed)
+def job(threads: int = 0) -> Iterator[None]:
+    """Work of a known length, such as a fit or a model's prediction, under `limited_threads`."""
+    token = _in_job.set(True)
     try:
-        yield
+        with limited_threads(threads):
+            yield
     finally:
-        _compiling.reset(token)
+        _in_job.reset(token)
 
 
-def may_compile() -> bool:
-    return _compiling.get()
+class _Network(Protocol):
+    layout: Layout
+    activation: tuple[Any, ...]
 
-
-def compiling_for(rows: int) -> AbstractContextManager[None]:
-    """For a whole training on so many rows. One that is over in a second does not repay it."""
-    return compiling(rows >= _LEAST_TRAINING_ROWS and _compiling.get())
-
-
-def compiling_once(rows: int) -> AbstractContextManager[None]:
-    """For passes that go over so many rows only a few times."""
-    return compiling(rows >= _LEAST_SINGLE_ROWS and _compiling.get())
+    @property
+    def graph(self) -> tuple[Any, ...]: ...
 
 
 class Pass:
-    def __init__(self, network: "Architecture", function: Callable[..., Any], cost: Cost) -> None:
+    def __init__(self, network: _Network, function: Callable[..., Any], cost: Cost) -> None:
         self.network, self.function, self.cost = network, function, cost
-        self._bound: dict[Any, _Compiled] = {}
-        small = cost.values <= _MOST_COMPILED_VALUES and cost.total <= _MOST_COMPILED_TOTAL
+        self._bound: dict[Any, _Compiled | None] = {}
+        small = cost.values <= _MOST_VALUES and cost.total <= _MOST_TOTAL
         self._traceable = small and all(isinstance(choice, str) for choice in network.activation)
 
-    def compiles(self, rows: Rows, like: Array) -> bool:
-        enough = rows.count >= LEAST_COMPILED_ROWS and _compiling.get()
-        return enough and self._traceable and type(like) is np.ndarray
+    def compiles(self, rows: Rows, like: Array, *, summed: bool = True) -> bool:
+        """The one rule for whether compiling, which takes some 50 ms, will pay.
+
+        A user's own call is taken to be one of many. In a `job`, only the sums over a network
+        with hidden layers are repeated: those are its training.
+        """
+        if rows.count < LEAST_ROWS or not self._traceable or type(like) is not np.ndarray:
+            return False
+        if not _in_job.get():
+            return True
+        repeats = _TRAINING_REPEATS if summed and self.network.activation else 1
+        work = repeats * rows.count * self.network.layout.full_size
+        return rows.count >= _LEAST_JOB_ROWS and work >= _LEAST_JOB_WORK
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
         """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""
-        if not self.compiles(rows, vectors[0]):
+        if not (compiled := self._compiled(rows, vectors, summed=False)):
             return rows.map(self._on_arrays(vectors), self.cost, shape, vectors[0])
-        compiled = self._compiled(rows, vectors)
         result = np.empty((rows.count, *shape), vectors[0].dtype)
 
         def fill(block: Block) -> Terms:
@@ -84,42 +85,44 @@ class Pass:
         return result
 
     def sum(self, rows: Rows, vectors: list[Array]) -> dict[Any, Array]:
-        if not self.compiles(rows, vectors[0]):
+        if not (compiled := self._compiled(rows, vectors)):
             return rows.sum(self._on_arrays(vectors), self.cost)
-        compiled = self._compiled(rows, vectors)
         return compiled.program.sums(compiled.totals(rows, vectors))
 
     def by_weights(self, rows: Rows, vectors: list[Array]) -> tuple[Array, float]:
         """The layers' sums as one packed vector, and the error if the pass gives it."""
-        if not self.compiles(rows, vectors[0]):
+        if not (compiled := self._compiled(rows, vectors)):
             sums = self.sum(rows, vectors)
             return self.network.layout.vector(sums), float(sums["E"].sum()) if "E" in sums else 0.0
-        compiled = self._compiled(rows, vectors)
         totals = compiled.totals(rows, vectors)
         if compiled.places is None:
             places = compiled.program.sums(np.arange(len(totals)))
             compiled.places = self.network.layout.vector(places), places.get("E")
         weights, errors = compiled.places
-        return totals.take(weights, mode="wrap"), 0.0 if errors is None else float(
-            totals[errors].sum()
-        )
+        error = 0.0 if errors is None else float(totals[errors].sum())
+        return totals.take(weights, mode="wrap"), error
 
     def _on_arrays(self, vectors: list[Array]) -> Callable[[Block], Any]:
         matrices = [self.network.layout.split(vector) for vector in vectors]
         return lambda block: self.function(self.network, block.columns, *matrices)
 
-    def _compiled(self, rows: Rows, vectors: list[Array]) -> "_Compiled":
+    def _compiled(
+        self, rows: Rows, vectors: list[Array], summed: bool = True
+    ) -> "_Compiled | None":
+        if not self.compiles(rows, vectors[0], summed=summed):
+            return None
         form = vectors[0].dtype, rows.widths, vectors[-1].shape
         if form not in self._bound:
             program = self._program(vectors[0].dtype, rows.widths, [v.shape for v in vectors])
             products = self.cost.products + PRODUCTS_PER_VALUE * self.cost.values // 4
-            copied = sum(filter(None, rows.widths))
-            cost = Cost(copied, products, 48, total=program.n_totals or 1, compiled=True)
-            self._bound[form] = _Compiled(program, cost)
+            cost = Cost(sum(filter(None, rows.widths)), products, 48, compiled=True)
+            total = (program.n_totals if program else 0) or 1
+            self._bound[form] = _Compiled(program, cost._replace(total=total)) if program else None
         return self._bound[form]
 
-    def _program(self, dtype: np.dtype, widths: Any, shapes: list[tuple[int, ...]]) -> "Program":
-        from hessnet.compiler.program import Program  # LLVM loads only when it is needed
+    def _program(self, dtype: np.dtype, widths: Any, shapes: list[Any]) -> "Program | None":
+        """None if the pass uses an operation that the compiler lacks."""
+        from hessnet.compiler.program import Program, Untraceable  # LLVM loads only now
 
         def traced(columns: Sequence[Array], *vectors: Array) -> Any:
             return self._on_arrays(list(vectors))(Block(0, tuple(columns)))
@@ -132,7 +135,10 @@ class Pass:
             if key not in _programs:
                 if len(_programs) >= _MOST_PROGRAMS:
                     del _programs[next(iter(_programs))]
-                _programs[key] = Program(traced, dtype, widths, shapes)
+                program = None
+                with suppress(Untraceable):
+                    program = Program(traced, dtype, widths, shapes)
+                _programs[key] = program
             return _programs[key]
 
 

@@ -24,7 +24,7 @@ def rescale(
     c, d = (one_each(part, network.sizes[-1], "outputs") for part in outputs)
     if not a.all():
         raise ValueError("an input cannot be scaled by 0")
-    if network.output != "linear" and ((c != 1).any() or d.any()):
+    if network.likelihood.inverse_link and ((c != 1).any() or d.any()):
         raise ValueError(f"a {network.output} output cannot be rescaled")
     matrices = layout.matrices(np.asarray(network.checked_weights(w), dtype=float))
     for layer, columns in layout.layers[0].consumers:

@@ -63,7 +63,7 @@ def minimize(
     if validation is not None and not isinstance(validation, Loss):
         loss, validation = loss.split(validation)
     objective = Objective(loss, checked_precisions(prior, len(w)))
-    run = _Run(max_steps, max_seconds, tolerance, target, validation, patience, callback)
+    run = _Descent(max_steps, max_seconds, tolerance, target, validation, patience, callback)
     stop: Stop = "stalled"
     # A trial that overflows is a rejected step. BLAS's idle threads would spin against ours.
     with np.errstate(all="ignore"), limited_threads():
@@ -80,7 +80,7 @@ class _Stopped(Exception):
 
 
 @dataclass
-class _Run:
+class _Descent:
     max_steps: int
     max_seconds: float
     tolerance: float

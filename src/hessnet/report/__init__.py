@@ -1,1 +1,3 @@
 """The HTML report of a fit, and its plots."""
+
+from hessnet.report import plots as plots

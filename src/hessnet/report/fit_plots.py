@@ -1,12 +1,12 @@
 """What a model uses, and how its training went."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator
-from sklearn.utils.validation import check_is_fitted
 
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.classifier import Classifier
+from hessnet.model.model import Model, model_of
 from hessnet.report import drawing
 from hessnet.report.drawing import BLUE, RED
 from hessnet.report.outcomes import held_out
@@ -15,25 +15,24 @@ from hessnet.report.words import input_names
 MOST_BARS = 15
 
 
-def by_relevance(model: Estimator) -> np.ndarray:
-    return np.argsort(-model.relevance_, kind="stable")
+def by_relevance(model: Model) -> np.ndarray:
+    return np.argsort(-model.relevance, kind="stable")
 
 
-def relevance(model: Estimator, *, most: int = MOST_BARS, ax: Axes | None = None) -> Axes:
+def relevance(model: Any, *, most: int = MOST_BARS, ax: Axes | None = None) -> Axes:
     """A bar for each of the `most` inputs that move the prediction most."""
-    check_is_fitted(model)
+    model = model_of(model)
     ax, shown, names = drawing.axis_or_new(ax), by_relevance(model)[:most], input_names(model)
-    bars = ax.barh(range(len(shown)), model.relevance_[shown], color=BLUE, height=0.65)
+    bars = ax.barh(range(len(shown)), model.relevance[shown], color=BLUE, height=0.65)
     ax.bar_label(bars, fmt="%.2f", padding=3, size="small")
     drawing.name_ticks(ax.yaxis, [names[d] for d in shown], 40)
-    ax.set(xlim=(0, max(1.1 * model.relevance_.max(), 0.1)), ylim=(len(shown) - 0.4, -0.6))
-    unit = "probability" if isinstance(model, Classifier) else "standard deviations of the target"
-    return drawing.titled(ax, f"effect on the prediction, in {unit}", "")
+    ax.set(xlim=(0, max(1.1 * model.relevance.max(), 0.1)), ylim=(len(shown) - 0.4, -0.6))
+    return drawing.titled(ax, f"effect on the prediction, in {model.target.effect_unit}", "")
 
 
-def training(model: Estimator, *, ax: Axes | None = None) -> Axes:
+def training(model: Any, *, ax: Axes | None = None) -> Axes:
     """The leading network's error on training and on held-out rows: a pair of lines per trial."""
-    curves = held_out(model, "only a fresh fit has training curves").curves
+    curves = held_out(model := model_of(model), "only a fresh fit has training curves").curves
     ax = drawing.axis_or_new(ax)
     for curve in curves:
         (seen,) = ax.plot(curve[:, 0], color=BLUE, linewidth=1, alpha=0.7)
@@ -45,5 +44,4 @@ def training(model: Estimator, *, ax: Axes | None = None) -> Axes:
         ax.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     drawing.legend(ax, [(seen, "training rows"), (unseen, "held-out rows")])
-    error = "log loss" if isinstance(model, Classifier) else "½ squared error, standardised"
-    return drawing.titled(ax, "update", error)
+    return drawing.titled(ax, "update", model.target.loss_name)

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from hessnet.estimators.regressor import Regressor
 from hessnet.report import drawing
 from hessnet.report.drawing import BLUE, GREY, RED
 from hessnet.report.outcomes import outcomes, place_of
@@ -16,7 +15,7 @@ _INTERVALS = 60
 
 
 def predictions(
-    model: Regressor, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
+    model: Any, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
 ) -> Axes:
     """The truth against the prediction, with the 95% intervals of some rows."""
     name, (truth, mean, low, high, _) = _of_target(model, X, y, target)
@@ -30,7 +29,7 @@ def predictions(
 
 
 def residuals(
-    model: Regressor, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
+    model: Any, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
 ) -> Axes:
     """Truth less prediction, with its median and the usual 95% interval along the predictions."""
     name, (truth, mean, low, high, _) = _of_target(model, X, y, target)
@@ -46,7 +45,7 @@ def residuals(
 
 
 def calibration(
-    model: Regressor, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
+    model: Any, X: Any = None, y: Any = None, *, target: str | int = 0, ax: Axes | None = None
 ) -> Axes:
     """The share of rows inside their interval, against the interval's level."""
     levels = np.sort(_of_target(model, X, y, target)[1][-1])
@@ -61,8 +60,9 @@ def calibration(
     return drawing.titled(ax, "level of the interval", "rows inside it")
 
 
-def _of_target(model: Regressor, X: Any, y: Any, target: str | int) -> tuple[str, list[np.ndarray]]:
-    seen = outcomes(model, X, y, Regressor)
-    k = place_of(target, model.target_names_, "target")
-    parts = seen.targets, seen.prediction, seen.low, seen.high, seen.levels
-    return label(model.target_names_[k], 24), [np.asarray(part)[:, k] for part in parts]
+def _of_target(model: Any, X: Any, y: Any, target: str | int) -> tuple[str, list[np.ndarray]]:
+    seen = outcomes(model, X, y, "regression")
+    found, names = seen.distribution, seen.distribution.target.names
+    parts = seen.targets, found.expected, *found.interval(0.95), 1 - found.chances(seen.targets)
+    k = place_of(target, names, "target")
+    return label(names[k], 24), [part[:, k] for part in parts]

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.classifier import Classifier
+from hessnet.model.model import Model
 from hessnet.report.findings import Findings, Score
 from hessnet.report.fit_plots import by_relevance
 from hessnet.report.words import counted, input_names, joined, label, number, percent
@@ -14,12 +13,12 @@ _LEADING, _SLIGHT = 0.25, 0.05  # of the largest relevance
 
 def how_good(found: Findings) -> str:
     scores, model = found.scores, found.model
-    if isinstance(model, Classifier):
+    if found.of_classes:
         return _of_classes(scores[0], model)
     return _of_number(scores[0], model) if len(scores) == 1 else _of_numbers(scores)
 
 
-def _of_classes(score: Score, model: Estimator) -> str:
+def _of_classes(score: Score, model: Model) -> str:
     name, right = _quoted(score.target), percent(1 - score.error)
     blind = f"{percent(1 - score.blind)} for always naming the commonest class"
     if score.useless:
@@ -34,17 +33,12 @@ def _of_classes(score: Score, model: Estimator) -> str:
     return f"{subject} right about {name} on {right} of held-out rows, against {blind}{linear}."
 
 
-def _of_number(score: Score, model: Estimator) -> str:
+def _of_number(score: Score, model: Model) -> str:
     name = _quoted(score.target)
     wild = f"{counted(score.wild, 'wild value')} set aside in training"
     apart = f"Apart from {wild}, " if score.wild else ""
-    if score.constant:
+    if score.skill is None:
         return f"{apart}{name} is the same in every row, so there is nothing to learn."
-    if score.tame_error is None or score.skill is None:
-        return (
-            f"The model’s typical error in {name} on held-out rows is {number(score.error)} "
-            f"(RMSE), but that counts {wild}, so it overstates the error on the other rows."
-        )
     subject, error = apart + ("the model" if apart else "The model"), number(score.tame_error)
     if score.useless:
         return (
@@ -81,7 +75,6 @@ def _of_numbers(scores: list[Score]) -> str:
         "the model is little or no better than the mean for {}": [s for s in scores if s.useless],
         "there is nothing to learn for the constant {}": [s for s in scores if s.constant],
         "wild values of {} are not counted": [s for s in scores if s.wild and s.skill is not None],
-        "wild values inflate the error of {}": [s for s in scores if s.tame_error is None],
     }.items():
         if these:
             clauses.append(wording.format(joined([_quoted(s.target) for s in these])))
@@ -91,7 +84,7 @@ def _of_numbers(scores: list[Score]) -> str:
 def what_matters(found: Findings) -> str:
     if not has_learnt(found):
         return "No input can be shown to matter."
-    relevance, names = found.model.relevance_, input_names(found.model)
+    relevance, names = found.model.relevance, input_names(found.model)
     shares = relevance / relevance.max()
     leading = [_quoted(names[d]) for d in by_relevance(found.model) if shares[d] >= _LEADING][:3]
     if len(names) == 1:
@@ -104,7 +97,7 @@ def what_matters(found: Findings) -> str:
 
 def has_learnt(found: Findings) -> bool:
     learnt = any(not (score.useless or score.constant) for score in found.scores)
-    return learnt and bool(found.model.relevance_.any())
+    return learnt and bool(found.model.relevance.any())
 
 
 def what_to_look_at(found: Findings, lines: np.ndarray, unit: str) -> str:
@@ -142,19 +135,19 @@ def what_to_look_at(found: Findings, lines: np.ndarray, unit: str) -> str:
 
 def _commonest_mistake(found: Findings) -> str:
     model = found.model
-    if not (isinstance(model, Classifier) and found.fresh):
+    if not (found.of_classes and model.held_out):
         return ""
-    pairs = np.c_[found.targets, model.held_out_.prediction.argmax(1)]
+    pairs = np.c_[found.targets, model.held_out.distribution.best]
     mistakes, counts = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
     if counts.max(initial=0) < 3:
         return ""
-    true, taken = map(_quoted, model.classes_[mistakes[counts.argmax()]])
+    true, taken = map(_quoted, model.target.classes[mistakes[counts.argmax()]])
     return f"; the commonest mistake is to take {true} for {taken} ({counts.max():,} rows)"
 
 
-def _has_hidden_units(model: Estimator) -> bool:
+def _has_hidden_units(model: Model) -> bool:
     """The automatic choice may end with a linear model, but it has then tried networks."""
-    return model.hidden not in ((), [])
+    return model.settings.layers != ()
 
 
 def _quoted(name: str) -> str:

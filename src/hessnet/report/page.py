@@ -6,22 +6,24 @@ from typing import Any
 import numpy as np
 
 from hessnet import __version__
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.frames import frame_if_mixed
-from hessnet.estimators.intake import checked_sample_weight
+from hessnet.arrays.namespace import require_shape
+from hessnet.arrays.parts import rows_of
+from hessnet.fit.table import coded_rows
 from hessnet.formats.atomic import replacing
+from hessnet.model.model import Model, model_of
 from hessnet.report import opening, words
 from hessnet.report.findings import Findings
 from hessnet.report.fit_plots import MOST_BARS, by_relevance
 from hessnet.report.panels import panels
+from hessnet.targets.problem import CodedRows
 from hessnet.tracing.markup import environment
 
 _LEAST_LISTED, _MOST_LISTED = 5, 25
+_FILTERS = "label", "number", "percent", "odds", "counted", "joined", "digits_to_tell"
 
 
 def write_report(
-    model: Estimator,
+    model: Any,
     X: Any,
     y: Any,
     path: str | Path,
@@ -35,31 +37,26 @@ def write_report(
     `lines` gives each row's line in the file named `source`; without it, rows count from 0.
     Of a large table, the report shows the sample that was held out.
     """
-    rows = len(model._coded(X))
-    places = np.arange(rows) if lines is None else np.asarray(lines)
-    if places.shape != (rows,):
-        raise ValueError(f"lines has shape {places.shape}, but shape ({rows},) is needed")
-    weights = checked_sample_weight(sample_weight, rows)
-    sample = model.held_out_.rows if hasattr(model, "held_out_") else None
-    if sample is not None and rows > sample.max():
-        X, y, weights, places = (_rows_at(each, sample) for each in (X, y, weights, places))
-    found = Findings(model, X, y, weights)
-    unit = "row" if lines is None else "line"
-    templates = environment("hessnet.report")
-    filters: list[Any] = [
-        words.label,
-        words.number,
-        words.percent,
-        words.odds,
-        words.counted,
-        words.joined,
-    ]
-    filters.append(words.digits_to_tell)
-    templates.filters.update({function.__name__: function for function in filters})
+    model = model_of(model)
+    rows = coded_rows(model.schema, model.target, X, y, sample_weight)
+    places = rows.numbers if lines is None else np.asarray(lines)
+    require_shape(places, rows.numbers.shape, "lines")
+    sample = model.held_out and model.held_out.rows
+    if sample is not None and len(places) > sample.max():
+        rows, places = rows_of(rows, sample), places[sample]
+    write_page(model, rows, path, places, "row" if lines is None else "line", source)
+
+
+def write_page(
+    model: Model, rows: CodedRows, path: str | Path, places: np.ndarray, unit: str, source: Any
+) -> None:
+    """`places` are the numbers by which the reader knows the rows, and `unit` what they count."""
+    found, templates = Findings(model, rows), environment("hessnet.report")
+    templates.filters.update({name: getattr(words, name) for name in _FILTERS})
     page = templates.get_template("report.html").render(
         model=model,
         found=found,
-        classes=isinstance(model, Classifier),
+        classes=found.of_classes,
         source=source and str(source),
         unit=unit,
         opening={
@@ -71,23 +68,18 @@ def write_report(
         most_bars=MOST_BARS,
         version=__version__,
         **_listed_rows(found, places),
-        **panels(found, X),
+        **panels(found),
     )
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def _rows_at(table: Any, places: np.ndarray) -> Any:
-    table = frame_if_mixed(table)
-    return table.iloc[places] if hasattr(table, "iloc") else np.asarray(table)[places]
-
-
-def _inputs(model: Estimator) -> list[tuple[str, str, float]]:
-    names, uses = words.input_names(model), model.encoder_.descriptions()
-    for d, column in enumerate(model.reading_.inputs):
+def _inputs(model: Model) -> list[tuple[str, str, float]]:
+    names, uses = words.input_names(model), model.encoder.descriptions()
+    for d, column in enumerate(model.schema.inputs):
         if column.kind in ("date", "time", "boolean"):
             uses[d] = uses[d].removeprefix("skewed ").replace("number", column.kind)
-    return [(names[d], uses[d], model.relevance_[d]) for d in by_relevance(model)]
+    return [(names[d], uses[d], model.relevance[d]) for d in by_relevance(model)]
 
 
 def _listed_rows(found: Findings, places: np.ndarray) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from hessnet.estimators.classifier import Classifier
 from hessnet.report import plots
 from hessnet.report.findings import Findings
 from hessnet.report.fit_plots import MOST_BARS, by_relevance
@@ -38,26 +37,26 @@ _STYLE = {
 }
 
 
-def panels(found: Findings, X: Any) -> dict[str, Any]:
+def panels(found: Findings) -> dict[str, Any]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return _panels(found, X)
+        return _panels(found)
 
 
-def _panels(found: Findings, X: Any) -> dict[str, Any]:
+def _panels(found: Findings) -> dict[str, Any]:
     model = found.model
     varying = [k for k, score in enumerate(found.scores) if not score.constant]
-    shown = {k: model.target_names_[k] for k in varying[:_MOST_TARGETS]}
+    shown = {k: model.target.names[k] for k in varying[:_MOST_TARGETS]}
     made: dict[str, Any] = {"unplotted": len(varying) - len(shown)}
     made |= {"accuracy": {}, "responses": {}, "relevance": None, "training": None}
     if found.fresh and shown:
         made["accuracy"] = {name: _accuracy(model, k) for k, name in shown.items()}
         made["training"] = _svg(partial(plots.training, model), _HALF, 2.6)
     if has_learnt(found):
-        height = 0.7 + 0.22 * min(len(model.relevance_), MOST_BARS)
+        height = 0.7 + 0.22 * min(len(model.relevance), MOST_BARS)
         made["relevance"] = _svg(partial(plots.relevance, model), _WHOLE, height)
-        coded, least = usual_rows(model, X), 0.05 * model.relevance_.max()
-        columns = [d for d in by_relevance(model) if model.relevance_[d] >= least]
+        coded, least = usual_rows(found.rows.coded), 0.05 * model.relevance.max()
+        columns = [d for d in by_relevance(model) if model.relevance[d] >= least]
         count = _MOST_CURVES // (2 if is_slow(model) else len(shown))
         for k, name in shown.items():
             if not found.scores[k].useless:
@@ -70,7 +69,7 @@ def _panels(found: Findings, X: Any) -> dict[str, Any]:
 
 
 def _accuracy(model: Any, k: int) -> list[Markup]:
-    if isinstance(model, Classifier):
+    if len(model.target.classes):
         return [_svg(partial(p, model), _HALF, 3.7) for p in (plots.confusion, plots.reliability)]
     each = plots.predictions, plots.residuals, plots.calibration
     return [_svg(partial(plot, model, target=k), _THIRD, 2.9) for plot in each]
@@ -80,7 +79,7 @@ def _on_one_scale(figures: list[Figure], found: Findings, k: int) -> list[Figure
     """So that a slight effect looks slight. An extrapolation may leave the picture."""
     lows, highs = zip(*(figure.axes[0].get_ylim() for figure in figures), strict=True)
     low, high = min(lows), max(highs)
-    if not isinstance(found.model, Classifier):
+    if not found.of_classes:
         seen = found.targets[~found.wild[:, k], k]
         reach = 0.25 * (seen.max() - seen.min())
         low, high = np.clip([low, high], seen.min() - reach, seen.max() + reach)

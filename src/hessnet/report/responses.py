@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.classifier import Classifier
-from hessnet.estimators.regressor import Regressor
+from hessnet.model.model import Model, model_of
 from hessnet.report import drawing
 from hessnet.report.fit_plots import by_relevance
 from hessnet.report.outcomes import place_of, row_work
@@ -34,7 +31,7 @@ class Sweep:
 
 
 def response(
-    model: Estimator,
+    model: Any,
     X: Any,
     column: str | int | None = None,
     *,
@@ -48,44 +45,42 @@ def response(
     outside the training data. For classes, each line is the mean probability over some rows of X,
     and its band holds half of those rows' own curves, each shifted to the line's mean height.
     """
-    coded = usual_rows(model, X)
-    names = input_names(model)
+    model = model_of(model)
+    coded, names = usual_rows(model.coded(X)), input_names(model)
     d = by_relevance(model)[0] if column is None else place_of(column, names, "column")
-    k = place_of(target, model.target_names_, "target")
+    k = place_of(target, model.target.names, "target")
     return draw_response(model, coded, int(d), target=k, ax=drawing.axis_or_new(ax))
 
 
-def is_slow(model: Estimator) -> bool:
-    rows = min(_AVERAGED_ROWS) if isinstance(model, Classifier) else 1
+def is_slow(model: Model) -> bool:
+    rows = min(_AVERAGED_ROWS) if len(model.target.classes) else 1
     return rows * _POINTS * row_work(model) > 5 * _CURVE_WORK
 
 
-def usual_rows(model: Estimator, X: Any) -> np.ndarray:
-    coded = model._coded(X)
+def usual_rows(coded: np.ndarray) -> np.ndarray:
     return coded[drawing.spread_rows(len(coded), _ROWS)]
 
 
-def draw_response(model: Estimator, coded: np.ndarray, d: int, *, target: int, ax: Axes) -> Axes:
+def draw_response(model: Model, coded: np.ndarray, d: int, *, target: int, ax: Axes) -> Axes:
     sweep = _sweep(model, coded[:, d], d)
-    kind, name = model.reading_.inputs[d].kind, label(input_names(model)[d], 34)
+    kind, name = model.schema.inputs[d].kind, label(input_names(model)[d], 34)
     x = np.arange(len(sweep.values)) if sweep.names else _places(sweep.values, kind)
-    if isinstance(model, Classifier):
+    if len(model.target.classes):
         _draw_classes(ax, model, coded, sweep, x)
         what = "probability"
-        if len(model.classes_) == 2:
-            what += f" of “{labels_apart(model.classes_, 16)[1]}”"
+        if len(model.target.classes) == 2:
+            what += f" of “{labels_apart(model.target.classes, 16)[1]}”"
     else:
-        assert isinstance(model, Regressor)
         _draw_number(ax, model, coded, sweep, x, target)
-        what = label(model.target_names_[target], 30)
+        what = label(model.target.names[target], 30)
     _mark_values(ax, sweep, x, kind)
-    unit = "hours" if kind == "time" else label(model.reading_.inputs[d].unit, 8)
+    unit = "hours" if kind == "time" else label(model.schema.inputs[d].unit, 8)
     return drawing.titled(ax, f"{name} ({unit})" if unit else name, what)
 
 
-def _sweep(model: Estimator, values: np.ndarray, d: int) -> Sweep:
-    gap, labels = [np.nan] * bool(np.isnan(values).any()), model.encoder_.categories[d]
-    if model.reading_.inputs[d].kind == "boolean":
+def _sweep(model: Model, values: np.ndarray, d: int) -> Sweep:
+    gap, labels = [np.nan] * bool(np.isnan(values).any()), model.encoder.categories[d]
+    if model.schema.inputs[d].kind == "boolean":
         labels = ["false", "true"]
     present = values[values >= 0] if labels else values[~np.isnan(values)]
     if not len(present):
@@ -111,47 +106,39 @@ def _places(values: np.ndarray, kind: str) -> np.ndarray:
     return places * 24 if kind == "time" else places
 
 
-def _swept(model: Estimator, rows: np.ndarray, sweep: Sweep) -> pd.DataFrame:
-    """Each row at each of the sweep's values, as a table that the model takes."""
+def _swept(rows: np.ndarray, sweep: Sweep) -> np.ndarray:
+    """Each row at each of the sweep's values."""
     coded = np.tile(rows, (len(sweep.values), 1))
     coded[:, sweep.column] = np.repeat(sweep.values, len(rows))
-    table = pd.DataFrame(coded)
-    for d, labels in enumerate(model.encoder_.categories):
-        if labels:
-            table[d] = pd.Categorical.from_codes(
-                np.nan_to_num(coded[:, d], nan=-1).astype(int), labels
-            )
-    table.columns = getattr(model, "feature_names_in_", table.columns)
-    return table
+    return coded
 
 
-def _typical_row(model: Estimator, coded: np.ndarray) -> np.ndarray:
+def _typical_row(model: Model, coded: np.ndarray) -> np.ndarray:
     """The row nearest to the medians, which themselves may be a combination that never occurs."""
-    features = model.encoder_.features(coded)
+    features = model.encoder.features(coded)
     distances = (features - np.median(features, axis=0)) ** 2
-    weights = model.relevance_[model.encoder_.column] + 0.1 * model.relevance_.max()
+    weights = model.relevance[model.encoder.column] + 0.1 * model.relevance.max()
     return coded[[np.argmin(distances @ weights)]]
 
 
 def _draw_number(
-    ax: Axes, model: Regressor, coded: np.ndarray, sweep: Sweep, x: np.ndarray, target: int
+    ax: Axes, model: Model, coded: np.ndarray, sweep: Sweep, x: np.ndarray, target: int
 ) -> None:
-    table = _swept(model, _typical_row(model, coded), sweep)
-    parts = *model.predict_summary(table), model.predict_uncertainty(table)[1]
-    mean, _, low, high, own = (part.reshape(len(x), -1)[:, target] for part in parts)
+    table = _swept(_typical_row(model, coded), sweep)
+    found: Any = model.distribution(table)
+    parts = found.expected, *found.interval(0.95), found.std(found.model)
+    mean, low, high, own = (part[:, target] for part in parts)
     bands = [(low, high), (np.maximum(mean - 2 * own, low), np.minimum(mean + 2 * own, high))]
     _curve(ax, sweep, x, mean, bands, drawing.BLUE, model.outside(table))
 
 
-def _draw_classes(
-    ax: Axes, model: Classifier, coded: np.ndarray, sweep: Sweep, x: np.ndarray
-) -> None:
+def _draw_classes(ax: Axes, model: Model, coded: np.ndarray, sweep: Sweep, x: np.ndarray) -> None:
     rows = coded[: int(np.clip(_CURVE_WORK / row_work(model) / len(x), *_AVERAGED_ROWS))]
-    p = model.predict_proba(_swept(model, rows, sweep)).reshape(len(x), len(rows), -1)
+    p = model.expected(_swept(rows, sweep)).reshape(len(x), len(rows), -1)
     mean, shifted = p.mean(1), p - p.mean(0) + p.mean((0, 1))
     low, high = np.quantile(shifted, [0.25, 0.75], axis=1).clip(0, 1)
     moving = np.sort(np.argsort(-np.ptp(mean, axis=0))[:4]) if p.shape[2] > 2 else np.array([1])
-    entries, names = [], labels_apart(model.classes_, 16)
+    entries, names = [], labels_apart(model.target.classes, 16)
     for n, c in enumerate(moving):
         at = x + 0.15 * (n - (len(moving) - 1) / 2) if sweep.names else x
         colour = drawing.COLOURS[c if 2 < p.shape[2] <= len(drawing.COLOURS) else n]

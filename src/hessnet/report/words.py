@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.encoding import as_text
-from hessnet.estimators.reading import tidy
+from hessnet.data.text import as_text, tidy
+from hessnet.model.model import Model
 
 
 def label(name: Any, most: int = 60) -> str:
@@ -26,9 +25,8 @@ def labels_apart(names: Any, most: int) -> list[str]:
     return cut if len(set(cut)) == len(cut) else [label(name, most) for name in names]
 
 
-def input_names(model: Estimator) -> list[str]:
-    numbered = [f"x{d + 1}" for d in range(len(model.relevance_))]
-    return list(getattr(model, "feature_names_in_", numbered))
+def input_names(model: Model) -> list[str]:
+    return model.schema.names or [f"x{d + 1}" for d in range(len(model.relevance))]
 
 
 def number(value: float, digits: int = 3) -> str:

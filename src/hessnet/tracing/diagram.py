@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from hessnet.tracing.example import Trace
+import numpy as np
+
 from hessnet.tracing.notation import Graph, Unit, Weight
 
 _ACROSS, _DOWN, _RADIUS = 225, 185, 33
@@ -19,8 +20,8 @@ class Edge(NamedTuple):
 
 
 class Diagram:
-    def __init__(self, trace: Trace) -> None:
-        graph, tallest = trace.graph, max(trace.network.sizes)
+    def __init__(self, graph: Graph, weights: np.ndarray) -> None:
+        tallest = max(map(len, graph.layers))
         down = _DOWN if tallest <= 2 else 160 if tallest <= 4 else 135
         self.height = max(tallest, 2) * down
         self.places = {
@@ -30,7 +31,7 @@ class Diagram:
         }
         self.loss = 50 + (len(graph.layers) - 1) * _ACROSS + 125, self.height / 2
         self.width, self.radius = self.loss[0] + 55, _RADIUS
-        self.edges = [self._edge(w, trace.w[w.place], graph) for w in graph.weights if w.source]
+        self.edges = [self._edge(w, weights[w.place], graph) for w in graph.weights if w.source]
         self.labelled = len(self.edges) <= _MOST_LABELS and tallest <= 4
 
     def _edge(self, weight: Weight, value: float, graph: Graph) -> Edge:

@@ -49,7 +49,7 @@ class Trace:
             sheet = Sheet(self._given())
             write_forward(sheet, self.graph, self.record)
             count = len(sheet.quantities)
-            write_backward(sheet, self.graph, self.record.backward(), network.output)
+            write_backward(sheet, self.graph, self.record)
         self.quantities, self.values = sheet.quantities, sheet.values
         self.forward, self.backward = self.quantities[:count], self.quantities[count:]
         self._named = {quantity.name: quantity for quantity in self.quantities}
@@ -122,9 +122,9 @@ class Trace:
         return "\n".join(map(repr, self))
 
     def _repr_html_(self) -> str:
-        from hessnet.tracing.markup import notebook  # it loads Jinja
+        from hessnet.tracing.markup import environment  # it loads Jinja
 
-        return notebook(self)
+        return environment().get_template("notebook.html").render(trace=self)
 
 
 def require_traceable(network: Network, most: int = MOST_WEIGHTS) -> None:

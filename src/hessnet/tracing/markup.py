@@ -3,7 +3,6 @@
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hessnet.tracing.diagram import Diagram
-from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import by, number, slope_of
 
 
@@ -20,7 +19,3 @@ def environment(*packages: str) -> Environment:
     templates.filters["n"] = number
     templates.globals.update(by=by, slope_of=slope_of, Diagram=Diagram)
     return templates
-
-
-def notebook(trace: Trace) -> str:
-    return environment().get_template("notebook.html").render(trace=trace)

@@ -105,7 +105,7 @@ def _unit(network: Network, layer: int, place: int) -> Unit:
         return Unit(layer, place, named("x"), named("x"))
     if layer < len(network.sizes) - 1:
         return Unit(layer, place, named("h"), named("z"))
-    return Unit(layer, place, named("ŷ"), named("ŷ" if network.output == "linear" else "o"))
+    return Unit(layer, place, named("ŷ"), named("o" if network.likelihood.inverse_link else "ŷ"))
 
 
 def _weight_name(network: Network, source: Unit | None, to: Unit) -> str:

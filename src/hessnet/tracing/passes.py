@@ -1,5 +1,7 @@
 """The core's forward and backward record of one row, read out one quantity at a time."""
 
+import re
+
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.record import Record
 from hessnet.tracing.notation import Graph, Unit, Weight, by, number, slope_of
@@ -22,10 +24,11 @@ def write_forward(sheet: Sheet, graph: Graph, record: Record) -> None:
     _write_loss(sheet, graph, record)
 
 
-def write_backward(sheet: Sheet, graph: Graph, backward: Backward, output: str) -> None:
+def write_backward(sheet: Sheet, graph: Graph, record: Record) -> None:
     """In each product, the derivative that arrives from above comes first."""
+    backward, link = record.backward(), record.likelihood.inverse_link
     layers, gradient = backward.forward.layout.layers, backward.by_weights()[:, 0]
-    note = "" if output == "linear" else f"The slopes of the {output} and of the logarithm cancel."
+    note = link and f"The slopes of the {link} and of the logarithm cancel."
     for unit, target in zip(graph.layers[-1], graph.targets, strict=True):
         delta = backward.delta[unit.layer][unit.place, 0]
         sheet.function(by(unit.total), delta, "{} − {}", [unit.name, target], unit.name, note)
@@ -45,26 +48,22 @@ def _source(weight: Weight) -> list[str]:
 
 
 def _write_outputs(sheet: Sheet, graph: Graph, record: Record) -> None:
-    if record.output.name == "linear":
+    likelihood, units = record.likelihood, graph.layers[-1]
+    if not likelihood.inverse_link:
         return
-    units = graph.layers[-1]
-    for unit, value in zip(units, record.output.predict(record.forward.a[-1])[:, 0], strict=True):
-        pattern, names = "sigmoid({})", [unit.total]
-        if record.output.name == "softmax":
+    for unit, value in zip(units, likelihood.predict(record.forward.a[-1])[:, 0], strict=True):
+        pattern, names = likelihood.inverse_link + "({})", [unit.total]
+        if not likelihood.elementwise:  # a softmax, written out
             pattern = "exp({}) / (" + " + ".join(["exp({})"] * len(units)) + ")"
             names += [each.total for each in units]
         sheet.function(unit.name, value, pattern, names, unit.name)
 
 
 def _write_loss(sheet: Sheet, graph: Graph, record: Record) -> None:
-    terms = []
-    for unit, y, share in zip(graph.layers[-1], graph.targets, record.error()[:, 0], strict=True):
-        pattern, names = {
-            "linear": ("½({} − {})²", [unit.name, y]),
-            "sigmoid": ("(−{} × ln({}) − (1 − {}) × ln(1 − {}))", [y, unit.name] * 2),
-            "softmax": ("(−{} × ln({}))", [y, unit.name]),
-        }[record.output.name]
-        terms.append(sheet.term(pattern, names, share))
+    formula, terms = record.likelihood.loss_formula, []
+    for unit, t, share in zip(graph.layers[-1], graph.targets, record.error()[:, 0], strict=True):
+        names = [{"y": unit.name, "t": t}[field] for field in re.findall(r"{(.)}", formula)]
+        terms.append(sheet.term(formula.format(y="{}", t="{}"), names, share))
     sheet.write("L", record.error().sum(), terms, "L")
 
 

@@ -9,7 +9,7 @@ MOST_SCALAR_WEIGHTS = 60
 _ACROSS, _DOWN = 128, 74
 
 
-class Node(NamedTuple):
+class Box(NamedTuple):
     x: float
     y: float
     label: str
@@ -26,9 +26,9 @@ class ScalarGraph:
 
     def __init__(self, trace: Trace) -> None:
         self.trace, graph = trace, trace.graph
-        self.nodes: list[Node] = []
+        self.nodes: list[Box] = []
         self.wires: list[str] = []
-        self._sent: dict[Unit, Node] = {}
+        self._sent: dict[Unit, Box] = {}
         rows = [sum(max(1, len(graph.into[unit])) for unit in layer) for layer in graph.layers]
         self.height = (max(rows) + 0.6) * _DOWN
         for j, unit in enumerate(graph.layers[0]):
@@ -40,7 +40,7 @@ class ScalarGraph:
                 self._unit(unit, 3.7 * n - 2.6, y)
                 y += max(1, len(graph.into[unit])) * _DOWN
         tops = [self._sent[unit] for unit in graph.layers[-1]]
-        label = "error → L" if trace.network.output == "linear" else f"{trace.network.output} → L"
+        label = f"{trace.network.likelihood.inverse_link or 'error'} → L"
         loss = self._node(
             3.7 * len(rows) - 3.6, sum(top.y for top in tops) / len(tops), label, "loss", "L", *tops
         )
@@ -58,7 +58,7 @@ class ScalarGraph:
                 self._node(column, y - 0.45 * _DOWN, w.name, "weight", w.name),
                 self._sent[w.source],
             )
-            node = Node(
+            node = Box(
                 _x(column + 0.85), y, "×", "operation", term.value, unit.total, by(unit.total)
             )
             addends.append(self._add(node, *factors))
@@ -70,12 +70,12 @@ class ScalarGraph:
         self._sent[unit] = sent
 
     def _node(
-        self, column: float, y: float, label: str, kind: str, name: str, *sources: Node
-    ) -> Node:
-        node = Node(_x(column), y, label, kind, self.trace.values[name], name, by(name))
+        self, column: float, y: float, label: str, kind: str, name: str, *sources: Box
+    ) -> Box:
+        node = Box(_x(column), y, label, kind, self.trace.values[name], name, by(name))
         return self._add(node, *sources)
 
-    def _add(self, node: Node, *sources: Node) -> Node:
+    def _add(self, node: Box, *sources: Box) -> Box:
         self.nodes.append(node)
         for source in sources:
             start, end = source.x + 42, node.x - 42

@@ -11,7 +11,7 @@ from hessnet.explorer import datasets, training
 from hessnet.explorer.charts import Axis, Chart
 from hessnet.explorer.datasets import Dataset
 from hessnet.explorer.state import State
-from hessnet.explorer.training import Run, Setup, Sweep
+from hessnet.explorer.training import History, PriorSweep, Setup
 from hessnet.explorer.views.fits import fit_chart
 
 RACERS = {
@@ -46,7 +46,7 @@ def _dataset(state: State) -> Dataset | None:
     return datasets.clicked(state[name], classes=name == "clicked_classes")
 
 
-def _run(state: State, setup: Setup, method: str) -> Run:
+def _run(state: State, setup: Setup, method: str) -> History:
     return training.run(
         setup, method, state["descent_rate"] if method == "gradient_descent" else None
     )
@@ -110,7 +110,7 @@ def _complexity(state: State, setup: Setup) -> dict[str, Any]:
     return _fit(state, setup) | shown | {"out_of_time": sizes.out_of_time or decays.out_of_time}
 
 
-def _evidence(axis: Axis, decays: Sweep) -> Chart:
+def _evidence(axis: Axis, decays: PriorSweep) -> Chart:
     y = Axis.around("log evidence", decays.log_evidence, pad=0.25)
     chart = Chart("The evidence, from the training rows alone", axis, y)
     chart.line(_DECAYS, decays.log_evidence, "s2")

@@ -1,18 +1,10 @@
 """C99 that needs only math.h. It allocates nothing and keeps no state."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
-from hessnet.formats.export.dialect import (
-    FARTHEST_TEXT,
-    Dialect,
-    encoded,
-    is_short,
-    table_lines,
-    variables,
-)
-from hessnet.formats.export.program import Program, Value
+from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded, is_short
+from hessnet.formats.export.loops import Loop, LoopProgram
+from hessnet.formats.export.recording import Recording, require_at_most
 
 _C = Dialect(
     comment="//",
@@ -27,16 +19,6 @@ _C = Dialect(
         "    if (isnan(x)) return 0;\n"
         f"    return fmin(fmax((x - centre) / spread, -{FARTHEST_TEXT}), {FARTHEST_TEXT});\n}}",
         "square": "static double square(double a) { return a * a; }",
-        "matmul": """
-static void multiply(int rows, int inner, int columns, const double *a, const double *b, double *c)
-{
-    for (int i = 0; i < rows; i++)
-        for (int j = 0; j < columns; j++) {
-            double sum = 0;
-            for (int k = 0; k < inner; k++) sum += a[i * inner + k] * b[k * columns + j];
-            c[i * columns + j] = sum;
-        }
-}""",
     },
     spelling={"isnan": "missing", "absolute": "fabs", "maximum": "fmax"},
 )
@@ -44,71 +26,50 @@ _MOST_ON_STACK = 500_000  # numbers: half of the usual 8 MB
 _SIGNATURE = "void predict(const double *x, double *y)"
 
 
-def render(program: Program, _name: str) -> bytes:
-    last_input, last_output = len(program.inputs) - 1, len(program.outputs) - 1
+def render(recording: Recording, _name: str) -> bytes:
+    last_input, last_output = len(recording.inputs) - 1, len(recording.outputs) - 1
     usage = [
         f"{_SIGNATURE};",
         f"reads one row from x[0..{last_input}] and writes y[0..{last_output}].",
         "Link with -lm. Do not compile with -ffast-math, which hides missing values (NAN).",
     ]
-    if is_short(program):
-        definitions, body = _C.formula(program)
-        body += [f"    y[{k}] = {name};" for k, name in enumerate(program.outputs.names)]
+    if is_short(recording):
+        definitions, body = _C.formula(recording)
+        body += [f"    y[{k}] = {name};" for k, name in enumerate(recording.outputs)]
     else:
-        names = variables(program)
-        sizes = {names[id(step)]: step.size for step in program.steps}
-        program.require_at_most(_MOST_ON_STACK, sum(sizes.values()), "a C function's stack")
-        usage.append(f"Its arrays take {8 * sum(sizes.values()):,} bytes of stack.")
-        definitions = [*_C.definitions(program.steps), "", *_tables(program, names)]
-        arrays = [f"double {name}[{size}];" for name, size in sizes.items()]
-        body = [f"    {line}" for line in (*arrays, *_loops(program, names))]
-    heading = _C.heading(usage, program)
-    return encoded(heading, ["#include <math.h>"], definitions, [_SIGNATURE, "{", *body, "}"])
+        loops = LoopProgram(recording)
+        require_at_most(_MOST_ON_STACK, loops.size, "a C function's stack")
+        usage.append(f"Its array takes {8 * loops.size:,} bytes of stack.")
+        definitions = [*_C.definitions({loop.operation for loop in loops.loops}), ""]
+        for table in loops.tables:
+            kind, rows = "int" if table.holds_places else "double", ",\n    ".join(table.lines(","))
+            definitions.append(f"static const {kind} c{table.number}[] = {{{rows}}};")
+        first, last = f"double v[{loops.size}];", f"y[i] = {_at(loops.outputs)};"
+        lines = [first, _each(last_input + 1, "v[i] = x[i];"), *map(_loop, loops.loops)]
+        body = [f"    {line}" for line in (*lines, _each(last_output + 1, last))]
+    heading = _C.heading(usage, recording)
+    function = [_SIGNATURE, "{", *body, "}"]
+    return encoded(heading, ["#include <math.h>", "#define nan NAN"], definitions, function)
 
 
-def _tables(program: Program, names: dict[int, str]) -> Iterator[str]:
-    for table in program.tables:
-        kind = "double" if table.ndim == 2 else "int"
-        rows = ",\n    ".join(table_lines(table, ","))
-        yield f"static const {kind} {names[id(table)]}[] = {{{rows}}};"
+def _loop(loop: Loop) -> str:
+    count, own = len(loop.result), _at(loop.result)
+    if loop.operation != "matmul":
+        return _each(count, f"{own} = {_C.applied(loop.operation, map(_at, loop.operands))};")
+    (table, columns), (height, width) = loop.operands, loop.operands[0].entries.shape
+    left, right = (
+        _at(table, f"i % {height} * {width} + k"),
+        _at(columns, f"i / {height} * {width} + k"),
+    )
+    total = f"double sum = 0; for (int k = 0; k < {width}; k++) sum += {left} * {right};"
+    return _each(count, f"{{ {total} {own} = sum; }}")
 
 
-def _loops(program: Program, names: dict[int, str]) -> Iterator[str]:
-    for step in program.steps:
-        yield from _step(step, names)
-    yield _each((len(program.outputs), 1), f"y[i] = {names[id(program.outputs)]}[i];")
+def _at(operand: Any, i: str = "i") -> Any:
+    if isinstance(operand, float | range):
+        return operand if isinstance(operand, float) else f"v[{operand.start} + {i}]"
+    return f"v[c{operand.number}[{i}]]" if operand.holds_places else f"c{operand.number}[{i}]"
 
 
-def _step(step: Value, names: dict[int, str]) -> Iterator[str]:
-    def at(matrix: Any, i: str = "i", j: str = "j") -> str:
-        rows, columns = matrix.shape
-        place = [i if columns == 1 else f"({i}) * {columns}"] * (rows > 1) + [j] * (columns > 1)
-        return f"{names[id(matrix)]}[{' + '.join(place) or 0}]"
-
-    first, own = step.args[0], at(step)
-    match step.op:
-        case "matmul":
-            matrices = ", ".join(names[id(matrix)] for matrix in (*step.args, step))
-            yield f"multiply({len(first)}, {first.shape[1]}, {step.shape[1]}, {matrices});"
-        case "take":
-            yield _each(step.shape, f"{own} = {at(first, f'{names[id(step.args[1])]}[i]')};")
-        case "transpose":
-            yield _each(step.shape, f"{own} = {at(first, 'j', 'i')};")
-        case "concatenate":
-            start = 0
-            for part in step.args:
-                yield _each(part.shape, f"{at(step, f'{start} + i')} = {at(part)};")
-                start += len(part)
-        case "sum" | "max":
-            joined = _C.applied("add" if step.op == "sum" else "maximum", [own, at(first)])
-            yield _each(step.shape, f"{own} = {'0' if step.op == 'sum' else '-HUGE_VAL'};")
-            yield _each(first.shape, f"{own} = {joined};")
-        case _:
-            yield _each(step.shape, f"{own} = {_C.applied(step.op, map(at, step.args))};")
-
-
-def _each(shape: tuple[int, ...], statement: str) -> str:
-    for index, size in zip("ji", shape[::-1], strict=True):
-        if size > 1 or re.search(rf"\b{index}\b", statement):
-            statement = f"for (int {index} = 0; {index} < {size}; {index}++) {statement}"
-    return statement
+def _each(count: int, statement: str) -> str:
+    return f"for (int i = 0; i < {count}; i++) {statement}"

@@ -1,15 +1,13 @@
 """What the text targets share: how an expression, a statement and a comment are written."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from hessnet.estimators.encoding import FARTHEST
-from hessnet.formats.export.program import Program, Value
-from hessnet.formats.export.scalars import Term, written_out
+from hessnet.data.encoding import FARTHEST
+from hessnet.formats.export.recording import Recording
+from hessnet.formats.export.scalars import Expr, written_out
 
 FARTHEST_TEXT = f"{FARTHEST:.1f}"
 
@@ -39,23 +37,23 @@ class Dialect:
     bracketed: bool = False
     """Whether a statement of several lines needs brackets."""
 
-    def heading(self, usage: Iterable[str], program: Program) -> list[str]:
-        return [f"{self.comment} {line}".rstrip() for line in (*usage, "", *program.legend)]
+    def heading(self, usage: Iterable[str], recording: Recording) -> list[str]:
+        return [f"{self.comment} {line}".rstrip() for line in (*usage, "", *recording.legend)]
 
-    def definitions(self, steps: Iterable[Term | Value]) -> list[str]:
-        used: set[str] = set()
-        waiting: list[Any] = list(steps)
-        while waiting:
-            used.add((step := waiting.pop()).op)
-            waiting += [arg for arg in step.args if isinstance(arg, Term) and not arg.name]
+    def definitions(self, used: Collection[str]) -> list[str]:
+        """For these operations."""
         return [text for op, text in self.helpers.items() if op in used]
 
-    def formula(self, program: Program, indent: str = "    ") -> tuple[list[str], list[str]]:
+    def formula(self, recording: Recording, indent: str = "    ") -> tuple[list[str], list[str]]:
         """The helpers' definitions, and statements that give each output its name."""
-        inputs, terms = written_out(program)
+        inputs, terms = written_out(recording)
         pairs = [(term.name, self.input(d)) for d, term in inputs.items() if self.input(d)]
         pairs += [(term.name, self._spelt(term)[0]) for term in terms]
-        return self.definitions(terms), [self.statement(*pair, indent) for pair in pairs]
+        used, waiting = set(), list(terms)
+        while waiting:
+            used.add((term := waiting.pop()).op)
+            waiting += [arg for arg in term.args if isinstance(arg, Expr) and not arg.name]
+        return self.definitions(used), [self.statement(*pair, indent) for pair in pairs]
 
     def statement(self, name: str, text: str, indent: str = "    ") -> str:
         if self.bracketed and len(name + text) > 85:
@@ -70,20 +68,21 @@ class Dialect:
         )
         return f"{self.continuation}\n".join(lines).replace(_GLUE, " ")
 
-    def applied(self, op: str, operands: Iterable[str]) -> str:
-        """One elementwise operation on operands that are written already."""
-        term = Term(op, *(Term("input", name=text) for text in operands))
+    def applied(self, op: str, operands: Iterable[str | float]) -> str:
+        """One elementwise operation on numbers, and on operands that are written already."""
+        args = (Expr("input", name=o) if isinstance(o, str) else o for o in operands)
+        term = Expr("add" if op == "copy" else op, *args)
         return self._spelt(term)[0].replace(_GLUE, " ")
 
     def _operand(self, term: Any, least: int) -> str:
-        if not isinstance(term, Term):
+        if not isinstance(term, Expr):
             return number(term)
         text, binding = (term.name, _ATOM) if term.name else self._spelt(term)
         return text if binding >= least else f"({text})"
 
-    def _spelt(self, term: Term) -> tuple[str, int]:
+    def _spelt(self, term: Expr) -> tuple[str, int]:
         op, args = term.op, term.args
-        if op == "subtract" and not isinstance(args[1], Term):
+        if op == "subtract" and not isinstance(args[1], Expr):
             op, args = "add", (args[0], -args[1])
         if op == "add":
             rest = [self._operand(arg, _PRODUCT) for arg in args[1:]]
@@ -93,43 +92,20 @@ class Dialect:
             return f"-{self._operand(args[0], _ATOM)}", _PRODUCT
         if op in _INFIX:
             sign, binding = _INFIX[op]
-            left, right = (
-                self._operand(args[0], max(binding, _SUM)),
-                self._operand(args[1], binding + 1),
-            )
+            left = self._operand(args[0], max(binding, _SUM))
+            right = self._operand(args[1], binding + 1)
             return _GLUE.join([left, self.spelling.get(op, sign), right]), binding
         operands = ", ".join(self._operand(arg, _COMPARISON) for arg in args)
         return f"{self.spelling.get(op) or _FUNCTIONS.get(op, op)}({operands})", _ATOM
 
 
-def is_short(program: Program) -> bool:
-    return program.products <= _MOST_WRITTEN_OUT
+def is_short(recording: Recording) -> bool:
+    return recording.products <= _MOST_WRITTEN_OUT
 
 
 def number(value: float) -> str:
     """The shortest text that reads back exactly."""
     return repr(float(value))
-
-
-def table_lines(values: np.ndarray, separator: str) -> list[str]:
-    """Row by row, in lines of a moderate length."""
-    texts = [repr(value) if value else "0" for value in values.ravel().tolist()]
-    return [separator.join(texts[n : n + 16]) for n in range(0, len(texts), 16)]
-
-
-def variables(program: Program) -> dict[int, str]:
-    """By `id`, a name for each table and step. A step's name is free again after its last use."""
-    names = {id(table): f"c{n}" for n, table in enumerate(program.tables)} | {
-        id(program.inputs): "x"
-    }
-    last = {arg: step for step in program.steps for arg in step.args if isinstance(arg, Value)}
-    free: dict[int, list[str]] = {}
-    for n, step in enumerate(program.steps):
-        names[id(step)] = (free.get(step.size) or [f"v{n}"]).pop()
-        for arg in dict.fromkeys(arg for arg in step.args if isinstance(arg, Value)):
-            if last[arg] is step and arg is not program.inputs:
-                free.setdefault(arg.size, []).append(names[id(arg)])
-    return names
 
 
 def encoded(*parts: Iterable[str]) -> bytes:

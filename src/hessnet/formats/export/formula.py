@@ -1,7 +1,7 @@
 """The formula, to be read."""
 
 from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded
-from hessnet.formats.export.program import Program
+from hessnet.formats.export.recording import Recording, require_at_most
 
 MOST_TERMS = 50_000
 
@@ -27,12 +27,12 @@ _USAGE = [
     "An input that appears in no line has no effect.",
 ]
 _ON_CLASSES = [
-    "The t, variance and kappa lines only draw the probabilities towards even, where the model is",
+    "The t and variance lines only draw the probabilities towards even, where the model is",
     "unsure. One network chooses the class of its largest a, or the second of two if a1 > 0.",
 ]
 
 
-def render(program: Program, _name: str) -> bytes:
-    program.require_at_most(MOST_TERMS, program.products, "a formula")
-    usage = _USAGE + _ON_CLASSES * program.outputs.names[0].startswith("p_")
-    return encoded(_FORMULA.heading(usage, program), *_FORMULA.formula(program, indent=""))
+def render(recording: Recording, _name: str) -> bytes:
+    require_at_most(MOST_TERMS, recording.products, "a formula")
+    usage = _USAGE + _ON_CLASSES * min(recording.outputs).startswith("p_")
+    return encoded(_FORMULA.heading(usage, recording), *_FORMULA.formula(recording, indent=""))

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import hessnet
-from hessnet.estimators.encoding import CATEGORY, MISSING, WARPED, as_text
+from hessnet.data.encoding import CATEGORY, MISSING, WARPED
+from hessnet.data.text import as_text
+from hessnet.model.model import Model
 
 _KINDS = {
     "number": "a number",
@@ -18,16 +19,15 @@ _KINDS = {
 
 
 class Legend:
-    def __init__(self, model: Any, error_bars: bool) -> None:
-        self.model, encoder = model, model.encoder_
-        places = [f"column {d + 1}" for d in range(len(encoder.categories))]
-        self.columns = list(getattr(model, "feature_names_in_", places))
+    def __init__(self, model: Model, error_bars: bool) -> None:
+        self.model, places = model, [f"column {d + 1}" for d in range(len(model.relevance))]
+        self.columns = model.schema.names or places
         self.inputs = _identifiers(("x", name) for name in self.columns)
         self.features = _identifiers(("u", name) for name in self._feature_names())
-        targets = model.target_names_
-        if hasattr(model, "classes_"):
+        targets = model.target.names
+        if len(model.target.classes):
             about = f"the probability that {quoted(targets[0])} is"
-            self.results = [("p", label, about) for label in as_text(model.classes_)]
+            self.results = [("p", label, about) for label in as_text(model.target.classes)]
         else:
             self.results = [("y", name, "the expected") for name in targets]
             self.results += [
@@ -36,7 +36,7 @@ class Legend:
         self.outputs = _identifiers(result[:2] for result in self.results)
 
     def lines(self) -> list[str]:
-        networks = [member.network for member in self.model.members_]
+        networks = [member.network for member in self.model.members]
         made_of = "one network" if len(networks) == 1 else f"{len(networks)} networks"
         weights = sum(network.n_weights for network in networks)
         outputs = enumerate(zip(self.outputs, self.results, strict=True), 1)
@@ -51,28 +51,23 @@ class Legend:
         ]
 
     def _input_lines(self) -> Iterator[str]:
-        reading = self.model.reading_
-        for d, column in enumerate(reading.inputs):
+        for d, column in enumerate(self.model.schema.inputs):
             line = f"  {d + 1}. {self.inputs[d]}: {quoted(self.columns[d])}, {_KINDS[column.kind]}"
             if column.unit:
                 line += f", in {quoted(column.unit)}"
             if column.missing:
                 line += f" (missing was written {', '.join(map(quoted, column.missing))})"
             yield line
-            for code, label in enumerate(self.model.encoder_.categories[d] or ()):
+            for code, label in enumerate(self.model.encoder.categories[d] or ()):
                 yield f"       {code} = {quoted(label)}"
-        for name, column in zip(self.model.target_names_, reading.targets, strict=False):
-            if column.kind in ("date", "time") and not hasattr(self.model, "classes_"):
-                yield f"The target {quoted(name)} is {_KINDS[column.kind]}."
 
     def _feature_names(self) -> Iterator[str]:
-        encoder = self.model.encoder_
-        for d, kind, (code, _) in zip(
-            encoder.column, encoder.kind, encoder.parameters, strict=True
-        ):
+        encoder = self.model.encoder
+        codes = encoder.parameters[:, 0]
+        for d, kind, code in zip(encoder.column, encoder.kind, codes, strict=True):
             own = {WARPED: "warped", MISSING: "missing"}.get(kind, "")
             if kind == CATEGORY:
-                own = encoder.categories[d][int(code)]
+                own = (encoder.categories[d] or [])[int(code)]
             yield f"{self.inputs[d][2:32]} {own}"
 
 

@@ -2,16 +2,11 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
-from hessnet.formats.export.dialect import (
-    FARTHEST_TEXT,
-    Dialect,
-    encoded,
-    is_short,
-    table_lines,
-    variables,
-)
-from hessnet.formats.export.program import Program, Value
+from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded, is_short
+from hessnet.formats.export.loops import Loop, LoopProgram
+from hessnet.formats.export.recording import Recording
 
 _MATLAB = Dialect(
     comment="%",
@@ -38,57 +33,54 @@ _ROWS = """\
         Y(n, :) = one_row(double(X(n, :)).');
     end
 end"""
-_STRUCTURAL = {
-    "matmul": "{} * {}",
-    "take": "{}({} + 1, :)",
-    "transpose": "{}.'",
-    "sum": "sum({}, 1)",
-    "max": "max({}, [], 1)",
-}
 # Keywords, and functions that the file calls, which a file of that name would hide.
 _RESERVED = """abs asinh break case catch classdef clip continue cos do double else elseif end error
-    exp for function global if isempty isnan log1p max min one_row otherwise parfor persistent power
-    reshape return sin size spmd sqrt square sscanf standard sum switch
+    exp for function global if isempty isnan log1p max min nan one_row otherwise parfor persistent
+    power reshape return sin size spmd sqrt square sscanf standard switch
     tanh try until where while zeros"""
 
 
-def render(program: Program, name: str) -> bytes:
+def render(recording: Recording, name: str) -> bytes:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", name) or name in _RESERVED.split():
         raise ValueError(
             f"MATLAB names a function after its file, and {name!r} cannot be that name; "
             "use one such as my_model.m"
         )
-    if is_short(program):
-        definitions, body = _MATLAB.formula(program)
-        body.append(_MATLAB.statement("y", f"[{', '.join(program.outputs.names)}]"))
+    if is_short(recording):
+        definitions, body = _MATLAB.formula(recording)
+        body.append(_MATLAB.statement("y", f"[{', '.join(recording.outputs)}]"))
     else:
-        definitions, body = _MATLAB.definitions(program.steps), _with_tables(program)
+        body = _body(loops := LoopProgram(recording))
+        definitions = _MATLAB.definitions({loop.operation for loop in loops.loops})
     usage = [f"Y = {name}(X) gives a row of outputs for each row of inputs."]
-    rows = _ROWS.format(inputs=len(program.inputs), outputs=len(program.outputs))
+    rows = _ROWS.format(inputs=len(recording.inputs), outputs=len(recording.outputs))
     return encoded(
-        [f"function Y = {name}(X)", *_MATLAB.heading(usage, program), rows],
+        [f"function Y = {name}(X)", *_MATLAB.heading(usage, recording), rows],
         ["function y = one_row(x)", *body, "end"],
         definitions,
     )
 
 
-def _with_tables(program: Program) -> list[str]:
+def _body(loops: LoopProgram) -> list[str]:
     """The tables are text, read once: a long matrix literal is slow to parse."""
-    names = variables(program)
-    names |= {id(table): f"c{{{n}}}" for n, table in enumerate(program.tables, 1)}
     lines = ["persistent c", "if isempty(c)", "    read = {};"]
-    for table in program.tables:
-        text = " ...\n".join(f"'{line} '" for line in table_lines(table, " "))
-        lines.append(f"    read{{end + 1}} = reshape(sscanf([{text}], '%f'), [], {len(table)}).';")
-    lines += ["    c = read;", "end"]
-    lines += [f"{names[id(step)]} = {_step(step, names)};" for step in program.steps]
-    return [f"    {line}" for line in (*lines, f"y = {names[id(program.outputs)]};")]
+    for table in loops.tables:
+        text, height = " ...\n".join(f"'{line} '" for line in table.lines(" ")), len(table.entries)
+        lines.append(f"    read{{end + 1}} = reshape(sscanf([{text}], '%f'), [], {height}).';")
+    lines += ["    c = read;", "end", f"v = [x; zeros({loops.size}, 1)];"]
+    lines += [f"{_column(loop.result)} = {_loop(loop)};" for loop in loops.loops]
+    return [f"    {line}" for line in (*lines, f"y = {_column(loops.outputs)};")]
 
 
-def _step(step: Value, names: dict[int, str]) -> str:
-    args = [names[id(arg)] for arg in step.args]
-    if step.op == "concatenate":
-        return f"[{'; '.join(args)}]"
-    if step.op in _STRUCTURAL:
-        return _STRUCTURAL[step.op].format(*args)
-    return _ON_MATRICES.applied(step.op, args)
+def _loop(loop: Loop) -> str:
+    operands = list(map(_column, loop.operands))
+    if loop.operation != "matmul":
+        return _ON_MATRICES.applied(loop.operation, operands)
+    return f"{operands[0]} * reshape({operands[1]}, {loop.operands[0].entries.shape[1]}, [])"
+
+
+def _column(operand: Any) -> Any:
+    if isinstance(operand, float | range):
+        return operand if isinstance(operand, float) else f"v({operand.start + 1}:{operand.stop})"
+    table = f"c{{{operand.number + 1}}}"
+    return f"v({table} + 1)" if operand.holds_places else table

@@ -1,14 +1,10 @@
-"""Python that needs only its standard library. A matrix is a list of rows."""
+"""Python that needs only its standard library."""
 
-from hessnet.formats.export.dialect import (
-    FARTHEST_TEXT,
-    Dialect,
-    encoded,
-    is_short,
-    table_lines,
-    variables,
-)
-from hessnet.formats.export.program import Program, Value
+from typing import Any
+
+from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded, is_short
+from hessnet.formats.export.loops import Loop, LoopProgram
+from hessnet.formats.export.recording import Recording
 
 _PYTHON = Dialect(
     comment="#",
@@ -32,60 +28,50 @@ _USAGE = [
 ]
 _MATRICES = """
 
-def table(columns, text):
-    numbers = list(map(float, text.split()))
-    return [numbers[n : n + columns] for n in range(0, len(numbers), columns)]
-
-
-def multiply(a, b):
-    columns = list(zip(*b))
-    return [[sum(map(operator.mul, row, column)) for column in columns] for row in a]
-
-
-def stretched(*lists):
-    size = max(map(len, lists))
-    return zip(*(one if len(one) == size else one * size for one in lists))
-
-
-def each(function, *matrices):
-    return [[function(*cells) for cells in stretched(*rows)] for rows in stretched(*matrices)]
+def multiply(matrix, width, columns):
+    rows = [matrix[n : n + width] for n in range(0, len(matrix), width)]
+    columns = [columns[n : n + width] for n in range(0, len(columns), width)]
+    return [sum(map(operator.mul, row, column)) for column in columns for row in rows]
 """
 _OPENING = """
 def predict(x):
     x = [math.nan if value is None else float(value) for value in x]
     if len(x) != {0}:
         raise ValueError("predict takes {0} inputs, not %d" % len(x))"""
-_STRUCTURAL = {
-    "matmul": "multiply({}, {})",
-    "take": "[{}[int(i)] for i, in {}]",
-    "transpose": "list(zip(*{}))",
-    "sum": "[list(map(sum, zip(*{})))]",
-    "max": "[list(map(max, zip(*{})))]",
-}
 
 
-def render(program: Program, _name: str) -> bytes:
-    if is_short(program):
-        definitions, body = _PYTHON.formula(program)
-        body.append(f"    return [{', '.join(program.outputs.names)}]")
+def render(recording: Recording, _name: str) -> bytes:
+    if is_short(recording):
+        definitions, body = _PYTHON.formula(recording)
+        body.append(f"    return [{', '.join(recording.outputs)}]")
     else:
-        names = variables(program)
-        definitions = ["import operator", *_PYTHON.definitions(program.steps), _MATRICES, ""]
-        for table in program.tables:
-            text = "\n".join(table_lines(table, " "))
-            definitions.append(f'{names[id(table)]} = table({table[0].size}, """{text}""")')
-        body = ["    x = [[value] for value in x]"]
-        body += [f"    {names[id(step)]} = {_step(step, names)}" for step in program.steps]
-        body.append(f"    return [value for value, in {names[id(program.outputs)]}]")
-    function = [_OPENING.format(len(program.inputs)), *body]
-    return encoded(_PYTHON.heading(_USAGE, program), ["import math", *definitions], function)
+        loops = LoopProgram(recording)
+        helpers = _PYTHON.definitions({loop.operation for loop in loops.loops})
+        definitions = ["import operator", *helpers, _MATRICES, ""]
+        for table in loops.tables:
+            kind, text = "int" if table.holds_places else "float", "\n".join(table.lines(" "))
+            definitions.append(f'c{table.number} = list(map({kind}, """{text}""".split()))')
+        body = [f"    v = x + [0.0] * {loops.size - len(recording.inputs)}"]
+        body += [f"    {_list(loop.result)} = {_loop(loop)}" for loop in loops.loops]
+        body.append(f"    return {_list(loops.outputs)}")
+    function = [_OPENING.format(len(recording.inputs)), *body]
+    imports = ["import math", "from math import nan", *definitions]
+    return encoded(_PYTHON.heading(_USAGE, recording), imports, function)
 
 
-def _step(step: Value, names: dict[int, str]) -> str:
-    args = [names[id(arg)] for arg in step.args]
-    if step.op == "concatenate":
-        return " + ".join(args)
-    if step.op in _STRUCTURAL:
-        return _STRUCTURAL[step.op].format(*args)
-    cells = "abc"[: len(args)]
-    return f"each(lambda {', '.join(cells)}: {_PYTHON.applied(step.op, cells)}, {', '.join(args)})"
+def _loop(loop: Loop) -> str:
+    if loop.operation == "matmul":
+        table, columns = loop.operands
+        return f"multiply({_list(table)}, {table.entries.shape[1]}, {_list(columns)})"
+    each = dict(zip("abc", loop.operands, strict=False))
+    lists = {cell: _list(own) for cell, own in each.items() if not isinstance(own, float)}
+    text = _PYTHON.applied(loop.operation, [cell if cell in lists else each[cell] for cell in each])
+    if not lists:
+        return f"[{text}] * {len(loop.result)}"
+    return f"map(lambda {', '.join(lists)}: {text}, {', '.join(lists.values())})"
+
+
+def _list(operand: Any) -> str:
+    if isinstance(operand, range):
+        return f"v[{operand.start}:{operand.stop}]"
+    return f"[v[i] for i in c{operand.number}]" if operand.holds_places else f"c{operand.number}"

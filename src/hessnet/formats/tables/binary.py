@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hessnet.formats.tables import workbook_script
-from hessnet.formats.tables.blocks import Block
+from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.options import BLOCK_CELLS, Grid, Options, Row, TableError, listed
 from hessnet.formats.tables.sources import Source, reopened
 from hessnet.formats.tables.workbook_script import MOST_MEMORY, as_cell
@@ -64,14 +64,10 @@ def parquet_grid(source: Source) -> Grid:
             f"{source.name} is Parquet, which needs: pip install 'hessnet[parquet]'"
         ) from None
 
-    def rows() -> Iterator[Row | Block]:
+    def rows() -> Iterator[Row | CellBlock]:
         with source.open() as file, _blamed(source, "Parquet"):
-            table, line = (
-                ParquetFile(
-                    file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
-                ),
-                1,
-            )
+            checked = {"page_checksum_verification": True}
+            table, line = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, **checked), 1
             source.check_unpacked(_parquet_size(table.metadata))
             names = table.schema_arrow.names
             yield line, ["" if name.startswith("__index_level_") else name for name in names]
@@ -82,7 +78,7 @@ def parquet_grid(source: Source) -> Grid:
     return Grid(rows, header_line=1)
 
 
-def _parquet_block(source: Source, batch: Any, first: int) -> Block:
+def _parquet_block(source: Source, batch: Any, first: int) -> CellBlock:
     from pyarrow import types
 
     def texts(places: Sequence[int]) -> np.ndarray:
@@ -97,7 +93,7 @@ def _parquet_block(source: Source, batch: Any, first: int) -> Block:
         for place, column in enumerate(batch.columns)
         if types.is_floating(column.type) or types.is_integer(column.type)
     }
-    return Block(first + np.arange(len(batch)), batch.num_columns, texts, numbers)
+    return CellBlock(first + np.arange(len(batch)), batch.num_columns, texts, numbers)
 
 
 def _parquet_size(metadata: Any) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 
 @dataclass
-class Block:
+class CellBlock:
     lines: np.ndarray
     """Where each row starts in the file, counted from 1."""
     width: int
@@ -22,7 +22,7 @@ class Block:
     """Whether a point in one of those cells might be a mark for thousands."""
 
     @classmethod
-    def of_rows(cls, rows: Sequence[tuple[int, list[str]]]) -> "Block":
+    def of_rows(cls, rows: Sequence[tuple[int, list[str]]]) -> "CellBlock":
         lines, cells = zip(*rows, strict=True)
         flat = np.fromiter(chain.from_iterable(cells), object, len(rows) * len(cells[0]))
         return cls(
@@ -47,7 +47,7 @@ class QuickLines:
         self._delimiter, self.width = None if delimiter == " " else delimiter, width
         self._wordy: set[int] = set()
 
-    def block(self, first: int, lines: list[str], text: str) -> Block | None:
+    def block(self, first: int, lines: list[str], text: str) -> CellBlock | None:
         """None if they are not such lines. `text` is all of them."""
         # A quote that is open at the end takes in the extra line, and so shows in the count.
         read = partial(self._read, [*lines, lines[0]])
@@ -63,7 +63,7 @@ class QuickLines:
             return self._loaded(lines, dtype=object, usecols=places, ndmin=2)
 
         numbers = {place: cells for place, cells in enumerate(columns) if place not in words}
-        return Block(first + np.arange(len(lines)), self.width, texts, numbers, "." in text)
+        return CellBlock(first + np.arange(len(lines)), self.width, texts, numbers, "." in text)
 
     def _read(self, lines: list[str], wordy: set[int]) -> list[np.ndarray] | None:
         kinds = np.dtype([("", object if p in wordy else float) for p in range(self.width)])

@@ -1,64 +1,48 @@
-"""Text as rows of cells. chardet names the encoding, CleverCSV the delimiter."""
+"""Text as rows of cells."""
 
 import csv
 import io
 import math
 import re
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
 
-import chardet
-from clevercsv import Detector
+from bytesense import detect_stream
 
-from hessnet.formats.tables.blocks import Block, QuickLines
+from hessnet.data.kinds import EMPTY, WORD, kind_of
+from hessnet.formats.tables.blocks import CellBlock, QuickLines
 from hessnet.formats.tables.options import BLOCK_CELLS, MOST_LINE, Grid, Options, Row, TableError
 from hessnet.formats.tables.sources import Source
 
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"),
-)
 _ONE_COLUMN = "\x1f"
-_SAMPLE = 20_000  # bytes or characters
+# What the wrong delimiter leaves inside a cell. "size, mm", "a;b" and "lot 7" do not match.
+_UNCUT = re.compile(r'[\t"]|,(?! )|(?<![^\W\d])[;|]|[;|](?![^\W\d])|[\d ] (?= *-?\d)')
 
 
 def text_grid(source: Source, options: Options, expected: Collection[str]) -> Grid:
-    sample = _telling_bytes(source)
-    encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    # This reads to the end, which also tries out a gzip. A few accents among thousands of digits
+    # do not tell code pages apart, hence the hint; and 1e+100 would pass for UTF-7.
+    found = detect_stream(source.chunks(), encoding_hint="cp1252", cp_exclusion=["utf_7"])
+    encoding = options.encoding or found.encoding
     if encoding is None:
-        raise TableError(f"{source.name} is not text, an Excel workbook or Parquet")
+        raise TableError(
+            f"{source.name} is not text, an Excel workbook or Parquet; "
+            "if it is text, give its --encoding"
+        )
     lines = partial(_lines, source, encoding, options)
     with closing(lines()) as first:
-        head = _head(first)
-    delimiter = options.delimiter or _delimiter(head, expected)
-    if delimiter == "," and not options.delimiter and _commas_may_be_in_numbers(head):
-        raise TableError(
-            f"{source.name} has lines such as {head[-1][:40]!r}, whose cells may be parted by "
-            "spaces or by commas; give --delimiter space or --delimiter ,"
-        )
+        head = [line.rstrip("\r\n")[:10_000] for line in islice(filter(str.strip, first), 150)]
+    delimiter = options.delimiter or _delimiter(source.name, head, expected)
     padded = delimiter == " " or any(re.search('(^|[,;\t|]) +"', line) for line in head)
-    guessed = not options.encoding and not encoding.lower().startswith("utf")
+    guessed = not options.encoding and not encoding.startswith(("utf", "ascii"))
     return Grid(
         lambda: _rows(source.name, lines(), delimiter, padded),
         delimiter,
         notes=[f"read as {encoding}; if letters look wrong, give --encoding"] * guessed,
     )
-
-
-def _telling_bytes(source: Source) -> bytes:
-    """The cells that are not ASCII: among thousands of digits, a detector overlooks them."""
-    found: list[bytes] = []
-    size, rest = 0, b""
-    for number, chunk in enumerate(source.chunks()):  # to the end, which also tries out a gzip
-        if number == 0 and (chunk[:1] in b"\xfe\xff" or chunk.count(0) > len(chunk) / 4):
-            found, size = [chunk[:_SAMPLE]], _SAMPLE  # UTF-16 is told from its ASCII
-        if size < _SAMPLE and not (chunk := rest + chunk).isascii():
-            *cells, rest = re.split(rb"[,;\t\r\n\0]", chunk)
-            found += [cell for cell in dict.fromkeys(cells) if not cell.isascii()]
-            size = sum(map(len, found)) + len(rest)
-    return b" ".join(filter(None, [*found, rest]))[: 4 * _SAMPLE] or "é".encode()
 
 
 def _lines(source: Source, encoding: str, options: Options) -> Generator[str, None, None]:
@@ -79,45 +63,47 @@ def _lines(source: Source, encoding: str, options: Options) -> Generator[str, No
             ) from None
 
 
-def _head(lines: Iterable[str]) -> list[str]:
-    head, size = [], 0
-    for line in islice(filter(str.strip, lines), 150):
-        head.append(line.rstrip("\r\n")[: 2 * _SAMPLE].replace("\0", ""))
-        if (size := size + len(line)) > _SAMPLE and len(head) >= 3:
-            break
-    return head
-
-
-def _delimiter(head: list[str], expected: Collection[str]) -> str:
+def _delimiter(name: str, head: list[str], expected: Collection[str]) -> str:
     if declared := head and re.match(r'"?sep=([,;\t|])', head[0]):
         return declared[1]
     first, *later = [line.strip('" ').casefold() for line in head] or [""]
     if first in map(str.casefold, expected) and not any(first in line for line in later):
         return _ONE_COLUMN  # its name and its cells may hold spaces and commas
-    sample = "\n".join(_bare(line) for line in head if not line.startswith(("# ", "% ", "```")))
-    dialect = Detector().detect(sample + "\n", delimiters=list(",;\t| "), method="consistency")
-    return (dialect and dialect.delimiter) or _ONE_COLUMN
+    head = [line for line in head if not line.startswith(("# ", "% "))]
+    merits = {mark: _merit(head, mark) for mark in "\t;|, "}
+    best, *rivals = [mark for mark in merits if merits[mark] >= 0.9 * max(merits.values())]
+    if rivals and best != "\t":  # nobody types a tab inside a cell
+        raise TableError(
+            f"{name} has lines such as {head[-1][:40]!r}, which can be cut in two ways; "
+            f"give --delimiter {best!r} or --delimiter {rivals[0]!r}".replace("' '", "space")
+        )
+    return best
 
 
-def _commas_may_be_in_numbers(head: list[str]) -> bool:
-    """Every comma has digits on both sides, and parting there leaves cells such as "5 2"."""
-    spaced = sum(bool(re.search(r",\d+ +-?\d[\d.]*(,| |$)", line)) for line in head)
-    return spaced > len(head) / 2 and not any(re.search(r"\D,|,\D", line) for line in head)
+def _merit(head: list[str], delimiter: str) -> float:
+    """How many lines it cuts cleanly into rows of one width; thrice if a header has that width."""
+    rows, headers = defaultdict[int, float](float), defaultdict[int, float](float)
+    for line in head:
+        text = line.replace("\t", " ").strip() if delimiter == " " else line
+        row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        cells = [cell.strip()[:200] for cell in row[:30]]
+        # kind_of would pass "1," as a number, and "1 kg|2" as a number with a unit.
+        words = [c for c in cells if re.search('[;|\t"]|,$', c) or kind_of(c) in (WORD, EMPTY)]
+        clean = 1 / (1 + 2 * sum(len(_UNCUT.findall(word)) for word in words))
+        width = min(len(row), 300)  # a line with more may have been cut short
+        if len(words) < len(cells):
+            rows[width] += clean if width > 1 else 0.5  # a line such as 1,5 is rather two cells
+        elif width > 1:  # only words: a header, but perhaps a title
+            rows[width] += 0.1 * clean
+            headers[width] = max(headers[width], clean)
+    merit = max((count * (1 + 2 * headers[width]) for width, count in rows.items()), default=0)
+    # Spaces cut at tabs too, so a title that happens to fit must not be enough for them to win.
+    return merit / 3 if delimiter == " " and "\t" in "".join(head) else merit
 
 
-def _bare(line: str) -> str:
-    """The sniffer takes each space of padding for a delimiter, and is slow on long cells."""
-    if re.match(
-        r" *\S{0,30}\d\.?  +-?\d", line
-    ):  # numbers set out in columns: a tab is only more space
-        line = line.replace("\t", " ")
-    if "\t" in line:  # there, a comma between digits is part of a number
-        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-    line = re.sub(" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", line).strip(" "))
-    return re.sub(r'([^,;\t| "]{40})[^,;\t| "]+', r"\1", line)
-
-
-def _rows(name: str, lines: Iterator[str], delimiter: str, padded: bool) -> Iterator[Row | Block]:
+def _rows(
+    name: str, lines: Iterator[str], delimiter: str, padded: bool
+) -> Iterator[Row | CellBlock]:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     line, width, cells_read, quick = 1, 0, 0, None

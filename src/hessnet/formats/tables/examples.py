@@ -8,24 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hessnet.arrays.memory import require_memory
-from hessnet.estimators.reading import Column
-from hessnet.formats.tables.blocks import Block
-from hessnet.formats.tables.labels import Spellings
+from hessnet.data.labels import Spellings
+from hessnet.data.schema import Column
+from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.table import Table
-
-
-@dataclass(frozen=True)
-class Examples:
-    """X and y are indexed by line. y is a Series, or a frame of numbers."""
-
-    X: pd.DataFrame
-    y: pd.DataFrame | pd.Series
-    without_target: int
-    """How many rows were left out because they lack a target."""
-
-    @property
-    def lines(self) -> np.ndarray:
-        return self.X.index.to_numpy()
 
 
 @dataclass
@@ -42,16 +28,16 @@ class Field:
     def __post_init__(self) -> None:
         self.spellings = Spellings(self.known, self.column.missing)
 
-    def coded(self, table: Table, block: Block) -> np.ndarray:
+    def coded(self, table: Table, block: CellBlock) -> np.ndarray:
         if self.column.kind == "category":
             return self.spellings.codes(block.column(table.places[self.source]))
-        return table.values.read(self.source, self.column, block)
+        return table.read(self.source, self.column, block)
 
     def decoded(self, coded: np.ndarray) -> np.ndarray | pd.Categorical:
         return self.spellings.categorical(coded) if self.column.kind == "category" else coded
 
 
-def frame_of(table: Table, fields: Sequence[Field], block: Block) -> pd.DataFrame:
+def frame_of(table: Table, fields: Sequence[Field], block: CellBlock) -> pd.DataFrame:
     return pd.DataFrame({f.name: f.decoded(f.coded(table, block)) for f in fields}, block.lines)
 
 
@@ -76,7 +62,7 @@ def first_rows(table: Table, fields: Sequence[Field], most: float) -> tuple[pd.D
     return pd.DataFrame(columns, np.concatenate(lines)), is_whole
 
 
-def _while_they_fit(table: Table, width: int) -> Iterator[Block]:
+def _while_they_fit(table: Table, width: int) -> Iterator[CellBlock]:
     rows = 0
     for block in table.blocks():
         rows += len(block.lines)

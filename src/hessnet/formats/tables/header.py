@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import median_high
 
-from hessnet.estimators.reading import label_key, tidy
-from hessnet.formats.tables import numbers
-from hessnet.formats.tables.kinds import EMPTY, WORD, kind_of
+from hessnet.data import numbers
+from hessnet.data.kinds import EMPTY, WORD, kind_of
+from hessnet.data.text import label_key, tidy
 from hessnet.formats.tables.options import Row
 
 _JUDGED_COLUMNS = 200

@@ -10,10 +10,10 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.reading import label_key, tidy
-from hessnet.formats.tables.blocks import Block
+from hessnet.data.kinds import WORD, kind_of
+from hessnet.data.text import label_key, tidy
+from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.header import filled, find_top
-from hessnet.formats.tables.kinds import WORD, kind_of
 from hessnet.formats.tables.options import MOST_COLUMNS, Grid, Options, Row, TableError, shown
 
 _SAMPLE_CELLS, _SAMPLE_ROWS, _TOP_ROWS = 200_000, 5000, 400
@@ -21,7 +21,7 @@ _TOTALS = frozenset({"total", "totals", "grand total", "subtotal", "sum", "summe
 _SUMMARIES = _TOTALS | {"average", "avg", "mean", "median", "min", "max", "std", "stdev", "sd"}
 
 
-class Layout:
+class TableLayout:
     def __init__(self, name: str, grid: Grid, options: Options, expected: Collection[str]) -> None:
         self.name, self.grid, self.options = name, grid, options
         sample = self._sample()
@@ -56,10 +56,10 @@ class Layout:
     def _single_rows(self) -> Iterator[Row]:
         return cast(Iterator[Row], self._grid_rows(lambda block: False))
 
-    def _grid_rows(self, is_plain: Callable[[Block], bool]) -> Iterator[Row | Block]:
+    def _grid_rows(self, is_plain: Callable[[CellBlock], bool]) -> Iterator[Row | CellBlock]:
         skip = self.options.skip_lines
         for item in self.grid.rows():
-            if not isinstance(item, Block):
+            if not isinstance(item, CellBlock):
                 if not (skip and any(item[0] in lines for lines in skip)):
                     yield item
             elif is_plain(item) and all(
@@ -98,7 +98,7 @@ class Layout:
                 return ["", *names]  # R and pandas write no name above their row numbers
         return names
 
-    def rows(self) -> Iterator[Row | Block]:
+    def rows(self) -> Iterator[Row | CellBlock]:
         """Each with a cell for every column."""
         places, first = self._places, self._places[0]
         width = places[-1] + 1
@@ -107,7 +107,7 @@ class Layout:
         seen: set[str] = set()
         count = 0
         for item in self._grid_rows(partial(self._is_plain, special - {""})):
-            if isinstance(item, Block):
+            if isinstance(item, CellBlock):
                 seen.update(row[0].strip().casefold() for _, row in held)
                 yield from held
                 yield item
@@ -134,7 +134,7 @@ class Layout:
             yield line, cells
         self.skipped |= {line: "totals" for line, _ in held}
 
-    def _is_plain(self, special: frozenset[str], block: Block) -> bool:
+    def _is_plain(self, special: frozenset[str], block: CellBlock) -> bool:
         """Whether each of its rows would pass as it is."""
         if block.lines[0] < self._start or self._places != list(range(block.width)):
             return False

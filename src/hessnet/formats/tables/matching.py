@@ -2,56 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.base import Estimator
-from hessnet.estimators.encoding import as_text
-from hessnet.estimators.reading import Column, Reading
-from hessnet.formats.tables.blocks import Block
-from hessnet.formats.tables.examples import Examples, Field, frame_of, whole_frame
-from hessnet.formats.tables.options import TableError, listed
-from hessnet.formats.tables.table import Table
-from hessnet.formats.tables.training import Training, codes_for
+from hessnet.data.schema import Column
+from hessnet.data.text import as_text
+from hessnet.fit.table import CodedTable, coded_rows
+from hessnet.formats.tables.blocks import CellBlock
+from hessnet.formats.tables.examples import Field, frame_of, whole_frame
+from hessnet.formats.tables.options import Options, TableError, listed
+from hessnet.formats.tables.table import read_table
+from hessnet.formats.tables.training import codes_for
+from hessnet.model.model import Model
+from hessnet.targets.problem import CodedRows
 
 
 @dataclass(frozen=True)
-class Needs:
-    """What a model needs of a table."""
+class Examples:
+    """X and y are indexed by line. y is a Series, or a frame of numbers."""
 
-    input_names: list[str] | None
-    """None for a model that was fitted to a bare array."""
-    target_names: list[str]
-    reading: Reading
-    categories: Sequence[Sequence[str] | None]
-    classes: np.ndarray | None
-
-    @classmethod
-    def of_model(cls, model: Estimator) -> Self:
-        names = getattr(model, "feature_names_in_", None)
-        return cls(
-            None if names is None else list(names),
-            model.target_names_,
-            model.reading_,
-            model.encoder_.categories,
-            getattr(model, "classes_", None),
-        )
-
-    @classmethod
-    def of_training(cls, rows: Training) -> Self:
-        """Those of the model to come, so that a test file's faults show before the fit."""
-        categories = [
-            list(c.cat.categories) if c.dtype != float else None for _, c in rows.X.items()
-        ]
-        classes = np.array(list(rows.class_counts), dtype=object) if rows.class_counts else None
-        return cls(list(rows.X), list(pd.DataFrame(rows.y)), rows.reading, categories, classes)
-
-    @property
-    def names(self) -> list[str]:
-        """To be given to `read_table` as the expected ones."""
-        return [*(self.input_names or ()), *self.target_names]
+    X: pd.DataFrame
+    y: pd.DataFrame | pd.Series
+    rows: CodedRows
+    without_target: int
+    """How many rows were left out because they lack a target."""
 
 
 class Matched:
@@ -61,20 +37,27 @@ class Matched:
     """
 
     def __init__(
-        self, needs: Needs, table: Table, *, inputs: Sequence[str] = (), missing: Sequence[str] = ()
+        self,
+        model: Model | CodedTable,
+        source: Path | bytes,
+        options: Options,
+        inputs: Sequence[str] = (),
+        missing: Sequence[str] = (),
     ) -> None:
-        self.needs, self.table, self._missing = needs, table, missing
+        self.schema, self.target, self._missing = model.schema, model.target, missing
+        schema = model.schema
+        self.table = read_table(source, options, [*(schema.names or ()), *model.target.names])
         self._by_place = self._places_as_in_training()
         sources = self._sources(inputs)
-        names = needs.input_names or list(map(str, range(len(sources))))
-        each = zip(names, sources, needs.reading.inputs, needs.categories, strict=True)
+        names = schema.names or list(map(str, range(len(sources))))
+        each = zip(names, sources, schema.inputs, schema.categories, strict=True)
         self.inputs = [self._field(*parts) for parts in each]
 
-    def blocks(self) -> Iterator[tuple[Block, pd.DataFrame]]:
+    def blocks(self) -> Iterator[tuple[CellBlock, pd.DataFrame]]:
         """Every row of the table, as typed and as X. X is indexed by line."""
         for block in self.table.blocks():
             fresh = [replace(each) for each in self.inputs]  # unseen labels do not pile up
-            yield block, self._as_fitted(frame_of(self.table, fresh, block))
+            yield block, frame_of(self.table, fresh, block)
 
     def examples(self) -> Examples:
         """The rows that have every target."""
@@ -83,46 +66,45 @@ class Matched:
         names = [target.name for target in targets]
         rows = frame[frame[names].notna().all(axis=1)]
         if rows.empty:
-            raise TableError(f"{self.table.name} has no row with {listed(self.needs.target_names)}")
-        X, y = rows.drop(columns=names), rows[names].set_axis(self.needs.target_names, axis=1)
-        if (classes := self.needs.classes) is not None:
+            raise TableError(f"{self.table.name} has no row with {listed(self.target.names)}")
+        X, y = rows.drop(columns=names), rows[names].set_axis(self.target.names, axis=1)
+        if len(classes := self.target.classes):
             labels = y.iloc[:, 0].cat  # the model's classes come first, then any that it lacks
             values = np.array([*classes, *labels.categories[len(classes) :]], dtype=object)
             y = pd.Series(values[labels.codes], y.index, name=y.columns[0]).infer_objects()
-        return Examples(self._as_fitted(X), y, len(frame) - len(rows))
-
-    def _as_fitted(self, X: pd.DataFrame) -> pd.DataFrame:
-        return X if self.needs.input_names else X.set_axis(range(X.shape[1]), axis=1)
+        return Examples(
+            X, y, coded_rows(self.schema, self.target, X, y, None), len(frame) - len(rows)
+        )
 
     def _field(self, name: str, source: str, column: Column, known: Sequence[str] | None) -> Field:
         missing = column.missing + codes_for(self.table, source, self._missing)
         return Field(name, source, replace(column, missing=missing), known or ())
 
     def _targets(self) -> list[Field]:
-        needs = self.needs
-        known = None if needs.classes is None else as_text(needs.classes)
-        usual = [Column("category" if known else "number")] * len(needs.target_names)
-        sources = list(map(self._source, needs.target_names))
-        if None in sources and needs.input_names is None:
+        schema, target = self.schema, self.target
+        known = as_text(target.classes)
+        usual = [Column("category" if known else "number")] * len(target.names)
+        sources = list(map(self._source, target.names))
+        if None in sources and schema.names is None:
             used = {each.source for each in self.inputs}
             sources = [name for name in self.table.columns if name not in used]
         if None in sources or len(sources) != len(usual):
-            raise self.table.no_column(next(n for n in needs.target_names if not self._source(n)))
-        each = zip(sources, needs.reading.targets or usual, strict=True)
+            raise self.table.no_column(next(n for n in target.names if not self._source(n)))
+        each = zip(sources, schema.targets or usual, strict=True)
         return [self._field(f"\0{k}", str(s), column, known) for k, (s, column) in enumerate(each)]
 
     def _source(self, name: str) -> str | None:
         return self._by_place.get(name) if self._by_place else self.table.match(name)
 
     def _sources(self, inputs: Sequence[str]) -> list[str]:
-        needs, table, count = self.needs, self.table, len(self.needs.categories)
+        schema, target, table, count = self.schema, self.target, self.table, len(self.schema.inputs)
         if inputs:
             if len(found := table.find_all(inputs)) != count:
                 raise TableError(f"--inputs names {len(found)} columns, and the model has {count}")
             return found
         by_number = ". --inputs can name the model's inputs in order, by name or number"
-        if needs.input_names is None:
-            others = [name for name in table.columns if name not in needs.target_names]
+        if schema.names is None:
+            others = [name for name in table.columns if name not in target.names]
             if len(others) != count:
                 raise TableError(
                     f"the model has {count} inputs without names, and {table.name} has "
@@ -133,11 +115,11 @@ class Matched:
         if not table.has_header and not self._by_place:
             raise TableError(
                 f"{table.name} has no header, and its {len(table.columns)} columns cannot be "
-                f"matched to the model's inputs ({listed(needs.input_names)}){by_number}"
+                f"matched to the model's inputs ({listed(schema.names)}){by_number}"
             )
-        if lacking := [name for name in needs.input_names if not self._source(name)]:
+        if lacking := [name for name in schema.names if not self._source(name)]:
             raise TableError(f"{table.no_column(lacking[0])}{by_number}")
-        found = [str(self._source(name)) for name in needs.input_names]
+        found = [str(self._source(name)) for name in schema.names]
         if len(set(found)) < count:
             raise TableError(
                 f"two of the model's inputs match one column of {table.name}{by_number}"
@@ -146,15 +128,13 @@ class Matched:
 
     def _places_as_in_training(self) -> dict[str, str]:
         """Where names are lacking: the training file's columns, with its targets or without."""
-        needs, table = self.needs, self.table
-        whole = list(needs.reading.file_columns)
+        schema, target, table = self.schema, self.target, self.table
+        whole = list(schema.file_columns)
         numbered = whole == list(map(str, range(1, len(whole) + 1))) != []
-        if table.has_header and not (
-            numbered and not all(map(table.match, needs.input_names or ()))
-        ):
+        if table.has_header and not (numbered and not all(map(table.match, schema.names or ()))):
             return {}
-        untargeted = [name for name in whole if name not in needs.target_names]
-        for names in (whole, untargeted, needs.input_names or []):
+        untargeted = [name for name in whole if name not in target.names]
+        for names in (whole, untargeted, schema.names or []):
             if len(names) == len(table.columns):
                 table.remarks.append(f"the columns are taken to be, in order: {listed(names, 12)}")
                 return dict(zip(names, table.columns, strict=True))

@@ -1,10 +1,10 @@
 """What a user may say about a table, and what the reader says back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from hessnet.formats.tables.blocks import Block
+from hessnet.formats.tables.blocks import CellBlock
 
 BLOCK_CELLS = 250_000
 MOST_COLUMNS = 100_000
@@ -35,12 +35,16 @@ class Options:
     """0 if there is no header."""
     skip_lines: Sequence[range] = ()
 
+    def for_another_file(self) -> "Options":
+        """Without those that point to a place in the file."""
+        return replace(self, sheet=None, header_line=None, skip_lines=())
+
 
 @dataclass(frozen=True)
 class Grid:
     """Rows of cells, before any of them is known to be the header."""
 
-    rows: Callable[[], Iterator[Row | Block]]
+    rows: Callable[[], Iterator[Row | CellBlock]]
     """Past the first `BLOCK_CELLS`, rows may come in bulk."""
     delimiter: str | None = None
     """None for a workbook or Parquet, whose numbers always have a decimal point."""

@@ -1,7 +1,8 @@
-"""The rows of a table that may be larger than memory: read once, and kept as numbers on disk."""
+"""The rows of a table that may be larger than memory: read once, and kept as numbers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hessnet.arrays.dask_rows import Partition
-from hessnet.arrays.parts import Parts, evened, rows_of
-from hessnet.estimators.intake import MOST_LABELS
-from hessnet.estimators.reading import label_key
-from hessnet.formats.tables.blocks import Block
+from hessnet.arrays.parts import Parts, evened, joined, rows_of
+from hessnet.data.labels import MOST_LABELS, Spellings
+from hessnet.data.text import label_key
+from hessnet.fit.table import placed
+from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.examples import Field
-from hessnet.formats.tables.labels import Spellings
 from hessnet.formats.tables.options import TableError
 from hessnet.formats.tables.table import Table
+from hessnet.targets.problem import CodedRows
 
 
 class _Stored(NamedTuple):
@@ -29,24 +30,11 @@ class _Stored(NamedTuple):
     groups: np.ndarray | None
 
 
-@dataclass(frozen=True)
-class _Decoder:
-    """It holds nothing of the table, so that it can go to the workers of a cluster."""
-
-    places: dict[str, int]
-    labels: dict[str, pd.CategoricalDtype]
-
-    def frame(self, stored: _Stored) -> pd.DataFrame:
-        columns = {name: stored.values[:, place] for name, place in self.places.items()}
-        for name in self.labels.keys() & columns.keys():
-            columns[name] = pd.Categorical.from_codes(
-                columns[name].astype(int), dtype=self.labels[name]
-            )
-        return pd.DataFrame(columns, stored.lines)
-
-
 class Stream:
-    """Holds the rows that have all `targets`. Each block of those is also shown to `watch`."""
+    """Holds the rows that have all `targets`. Each block of those is also shown to `watch`.
+
+    They are kept in a temporary file in `folder`, or without one in memory.
+    """
 
     def __init__(
         self,
@@ -54,46 +42,54 @@ class Stream:
         inputs: Sequence[Field],
         targets: Sequence[Field],
         group: str | None,
-        folder: Path,
+        folder: Path | None,
         watch: Callable[[np.ndarray, np.ndarray], None],
     ) -> None:
         self._table, self._group, self._watch = table, group, watch
         self.fields, self._inputs = [*map(replace, inputs), *map(replace, targets)], len(inputs)
+        self._places = {each.name: d for d, each in enumerate(self.fields)}
         self.rows = self.without_target = 0
         self.empty = {each.name for each in inputs}
+        self._used = defaultdict[int, set[float]](set)
         self.crowded: set[str] = set()
         """The columns with more labels than are kept."""
-        self._parts = Parts.of(evened(self._read()), folder)
-        self._decoder = _Decoder(
-            {each.name: place for place, each in enumerate(self.fields)},
-            {
-                f.name: f.decoded(np.zeros(0, int)).dtype
-                for f in self.fields
-                if f.column.kind == "category"
-            },
-        )
+        self.parts = Parts.of(evened(self._read()), folder)
+
+    def at(self, numbers: np.ndarray) -> _Stored:
+        return joined(self.parts.each(lambda part: rows_of(part, np.isin(part.numbers, numbers))))
 
     def frame(self, numbers: np.ndarray) -> pd.DataFrame:
         """The rows with these numbers, indexed by line."""
-        chosen = self._parts.mapped(lambda part: rows_of(part, np.isin(part.numbers, numbers)))
-        return chosen.gathered(self._decoder.frame)
+        values, lines, *_ = self.at(numbers)
+        each = zip(self.fields, values.T, strict=True)
+        return pd.DataFrame({field.name: field.decoded(cells) for field, cells in each}, lines)
 
-    def partitions(
-        self, split: Callable[[pd.DataFrame], tuple[Any, Any]], send: Callable[[Parts], Parts]
-    ) -> Parts:
-        """For a fit. `split` makes X and y of a frame, and `send` takes the rows to their place."""
-        return send(self._parts).mapped(partial(_partition, self._decoder, split))
+    def labels(self, name: str) -> list[str]:
+        """Those of a column that the kept rows hold; none for numbers."""
+        d = self._places[name]
+        labels = self.fields[d].spellings.labels()
+        return [labels[int(code)] for code in self._used[d] if code >= 0]
+
+    def coder(self, inputs: dict[str, Any], targets: dict[str, Any]) -> Callable[..., CodedRows]:
+        """For the `parts`, from each column's labels in the model's order, or None for numbers."""
+        first, last = ([self._places[name] for name in names] for names in (inputs, targets))
+        recoding = {
+            d: pd.Index(labels, object).get_indexer(self.fields[d].spellings.labels())
+            for d, labels in zip(first + last, (inputs | targets).values(), strict=True)
+            if labels is not None
+        }
+        return partial(_coded, first, last, recoding)
 
     def _read(self) -> Iterator[_Stored]:
         labelled = np.array([each.column.kind == "category" for each in self.fields])
         for block in self._table.blocks():
-            values = np.stack(
-                [self._coded(each, block) for each in self.fields], axis=1, dtype=float
-            )
+            values = np.stack([self._coded(f, block) for f in self.fields], axis=1, dtype=float)
             present = np.where(labelled, values >= 0, ~np.isnan(values))
             kept = np.asarray(present[:, self._inputs :].all(1))
             values, lines = values[kept], block.lines[kept]
             self.empty -= {self.fields[d].name for d in np.flatnonzero(present[kept].any(0))}
+            for d in np.flatnonzero(labelled).tolist():
+                self._used[d].update(np.unique(values[:, d]).tolist())
             self._watch(values[:, self._inputs :], lines)
             groups = self._groups(self._group, block, kept) if self._group else None
             if len(lines):
@@ -101,7 +97,7 @@ class Stream:
             self.rows += len(lines)
             self.without_target += len(kept) - len(lines)
 
-    def _coded(self, each: Field, block: Block) -> np.ndarray:
+    def _coded(self, each: Field, block: CellBlock) -> np.ndarray:
         if len(each.spellings) <= MOST_LABELS:
             coded = each.coded(self._table, block)
             if len(each.spellings) <= MOST_LABELS:
@@ -109,7 +105,7 @@ class Stream:
         self.crowded.add(each.name)
         return np.zeros(len(block.lines))
 
-    def _groups(self, name: str, block: Block, kept: np.ndarray) -> np.ndarray:
+    def _groups(self, name: str, block: CellBlock, kept: np.ndarray) -> np.ndarray:
         """As hashes, since there may be millions of them."""
         spellings = Spellings()
         codes = spellings.codes(block.column(self._table.places[name])[kept])
@@ -126,6 +122,13 @@ def no_group(table: Table, name: str, line: int) -> TableError:
     )
 
 
-def _partition(decoder: _Decoder, split: Callable[..., Any], stored: _Stored) -> Partition:
-    X, y = split(decoder.frame(stored))
-    return Partition(X, (y, None, stored.groups), int(stored.numbers[0]))
+def _coded(
+    inputs: list[int], targets: list[int], recoding: dict[int, np.ndarray], stored: _Stored
+) -> CodedRows:
+    coded, values = stored.values.take(inputs, 1), stored.values.take(targets, 1)
+    for d in (d for d, place in enumerate(inputs) if place in recoding):
+        coded[:, d] = np.r_[recoding[inputs[d]], np.nan][coded[:, d].astype(int)]
+    if targets[0] in recoding:
+        values = recoding[targets[0]][values[:, 0].astype(int)]
+    rows = CodedRows(coded, values, np.ones((len(coded), 1)), None, np.arange(len(coded)))
+    return placed(rows, stored.groups, stored.numbers[0])

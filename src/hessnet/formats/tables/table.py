@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -10,16 +9,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hessnet.estimators.reading import Column, tidy
+from hessnet.data.dates import ORDER_WORDS
+from hessnet.data.kinds import column_of
+from hessnet.data.labels import Spellings
+from hessnet.data.schema import Column
+from hessnet.data.text import tidy
+from hessnet.data.values import CellError, Values, with_gaps
 from hessnet.formats.tables import binary
-from hessnet.formats.tables.blocks import Block
+from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.delimited import text_grid
-from hessnet.formats.tables.kinds import column_of
-from hessnet.formats.tables.labels import Spellings
-from hessnet.formats.tables.layout import Layout
-from hessnet.formats.tables.options import BLOCK_CELLS, Grid, Options, Row, TableError, listed
+from hessnet.formats.tables.layout import TableLayout
+from hessnet.formats.tables.options import (
+    BLOCK_CELLS,
+    Grid,
+    Options,
+    Row,
+    TableError,
+    listed,
+    shown,
+)
 from hessnet.formats.tables.sources import Source
-from hessnet.formats.tables.values import Values
 
 _JUDGED_CELLS = 300_000  # over all columns, to tell their kinds
 
@@ -30,7 +39,7 @@ class Table:
     def __init__(self, source: Source, options: Options, expected: Collection[str]) -> None:
         self.name, self.options, self._source = source.name, options, source
         grid = _grid(source, options, expected)
-        self._layout = Layout(self.name, grid, options, expected)
+        self._layout = TableLayout(self.name, grid, options, expected)
         self.columns: list[str] = self._layout.columns
         self.places = {name: place for place, name in enumerate(self.columns)}
         self.has_header = bool(self._layout.header_line)
@@ -38,34 +47,34 @@ class Table:
         """The columns that go by their numbers, for want of a name."""
         self._block_rows = max(50, BLOCK_CELLS // len(self.columns))
         self.remarks = list(grid.notes)
-        self.values = Values(self.name, self.columns, self._cells, grid, options, self.remarks)
+        self.values = Values(self._cells, grid.delimiter, options.decimal, options.date_order)
         if (first := next(self._read(), None)) is None:
             raise TableError(f"{self.name} has no rows below its header")
         self._first, self.is_long = first, len(first.lines) == self._block_rows
         """Whether there may be more than the first block."""
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[CellBlock]:
         return self._read() if self.is_long else iter([self._first])
 
     @property
     def share_read(self) -> float:
         return self._source.share_read()
 
-    def _read(self) -> Iterator[Block]:
+    def _read(self) -> Iterator[CellBlock]:
         """The first block is the same however the file was saved, since it settles the kinds."""
         rows, first = list[Row](), True
         for item in self._layout.rows():
-            if isinstance(item, Block) and not first:
-                yield from [Block.of_rows(rows), item] if rows else [item]
+            if isinstance(item, CellBlock) and not first:
+                yield from [CellBlock.of_rows(rows), item] if rows else [item]
                 rows = []
                 continue
-            for row in item.rows() if isinstance(item, Block) else [item]:
+            for row in item.rows() if isinstance(item, CellBlock) else [item]:
                 rows.append(row)
                 if len(rows) == self._block_rows:
-                    yield Block.of_rows(rows)
+                    yield CellBlock.of_rows(rows)
                     rows, first = [], False
         if rows:
-            yield Block.of_rows(rows)
+            yield CellBlock.of_rows(rows)
 
     def _cells(self) -> Iterator[np.ndarray]:
         """Whoever is content with the first block does not make the file be read again."""
@@ -83,7 +92,12 @@ class Table:
             for reason, lines in by_reason.items()
         ]
         unnamed = ["there is no header, so columns go by their numbers"] * (not self.has_header)
-        return list(dict.fromkeys([*unnamed, *skipped, *self.remarks]))
+        assumed = [
+            f"the dates in {self.columns[d]!r} were read {ORDER_WORDS[order]}, as in training; "
+            "--date-order changes that"
+            for d, order in self.values.assumed_orders.items()
+        ]
+        return list(dict.fromkeys([*unnamed, *skipped, *self.remarks, *assumed]))
 
     def match(self, name: str) -> str | None:
         """The column that matches exactly, else ignoring case."""
@@ -123,15 +137,28 @@ class Table:
     def column(self, name: str, missing: tuple[str, ...] = ()) -> Column | None:
         """What the column holds, judged from its first values. None if it has none."""
         most = int(np.clip(_JUDGED_CELLS // len(self.columns), 20, 1000))
-        for block in self._cells():
-            cells = block[:, self.places[name]]
-            cells = cells[cells != ""]
-            for sample in (cells[:: 1 + len(cells) // most], cells):
-                if missing:
-                    sample = sample[~Spellings(missing=missing).are_codes(sample)]
-                if column := column_of(sample):
-                    return replace(column, missing=missing)
-        return None
+        found = (column_of(cells[:, self.places[name]], missing, most) for cells in self._cells())
+        return next(filter(None, found), None)
+
+    def read(self, name: str, column: Column, block: CellBlock) -> np.ndarray:
+        """A block of a column as floats. A cell that is neither a value nor missing is refused."""
+        d = self.places[name]
+        known = block.numbers.get(d) if column.kind == "number" else None
+        finite = known is not None and not np.isinf(known).any()
+        if finite and (not block.has_points or self.values.mark(d) == "."):
+            return with_gaps(block.numbers[d], column)
+        try:
+            return self.values.read(d, column, block.column(d))
+        except CellError as error:
+            line, cell = block.lines[error.row], shown(error.cell)
+            remedy = " or ".join(f"--{setting}" for setting in error.settings) or (
+                f"--missing {cell} or --skip-lines {line}; in a fit, a column can also be named "
+                "in --categorical or --drop"
+            )
+            raise TableError(
+                f"{self.name}, line {line}: column {name!r} holds {cell}, {error}. "
+                f"Correct it, or give {remedy}"
+            ) from None
 
     def is_numeric(self, name: str) -> bool:
         column = self.column(self.find(name))
@@ -144,7 +171,7 @@ class Table:
         if column is None or column.kind == "category":
             column = Column("number")
         return pd.concat(
-            pd.Series(self.values.read(name, column, b), b.lines) for b in self.blocks()
+            pd.Series(self.read(name, column, b), b.lines) for b in self.blocks()
         ).rename(name)
 
     def labels(self, name: str) -> pd.Series:

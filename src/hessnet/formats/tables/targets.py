@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hessnet.estimators.classifier import MOST_CLASSES
-from hessnet.estimators.reading import Column
+from hessnet.data.numbers import MISSING_ONLY_AS_NUMBERS
+from hessnet.data.schema import Column
 from hessnet.formats.tables.examples import Field
-from hessnet.formats.tables.numbers import MISSING_ONLY_AS_NUMBERS
 from hessnet.formats.tables.options import TableError, listed
 from hessnet.formats.tables.table import Table
+from hessnet.targets.classes import MOST_CLASSES
 
 LEAST_ROWS = 10
 

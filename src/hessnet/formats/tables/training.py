@@ -3,26 +3,28 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hessnet.arrays.dask_rows import Partition
 from hessnet.arrays.parts import Parts
-from hessnet.estimators.effort import Progress, silent
-from hessnet.estimators.intake import MOST_LABELS
-from hessnet.estimators.reading import Column, Reading
-from hessnet.estimators.sampling import sample_rows
+from hessnet.data.kinds import column_of
+from hessnet.data.labels import MOST_LABELS, in_order
+from hessnet.data.schema import Column, Schema
+from hessnet.fit.runner import Progress, silent
+from hessnet.fit.sampling import sample_rows
+from hessnet.fit.table import CodedTable
 from hessnet.formats.tables import roles
-from hessnet.formats.tables.examples import Examples, Field, first_rows, whole_frame
-from hessnet.formats.tables.kinds import column_of
+from hessnet.formats.tables.examples import Field, first_rows, whole_frame
 from hessnet.formats.tables.options import TableError, listed
 from hessnet.formats.tables.streaming import Stream, no_group
 from hessnet.formats.tables.table import Table
 from hessnet.formats.tables.targets import Targets, as_labels, task_of
+from hessnet.targets.base import Target
+from hessnet.targets.classes import Classes
+from hessnet.targets.numbers import Numbers
+from hessnet.targets.problem import CodedRows
 
 _USUAL_CODES = (-200, -99, -999, -9999, -999.9, -999.25, -32768, 999, 9999, 99999)
 
@@ -42,45 +44,25 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Training(Examples):
-    """Of a long table, X and y are only a sample, and `stream` has all the rows."""
-
-    task: str
-    reading: Reading
-    """For the fitted model's `reading_`."""
-    groups: pd.Series | None
+class TrainingRows:
+    schema: Schema
+    target: Target
+    stream: Stream
+    code: Callable[..., CodedRows]
+    """Makes a part of the stream into what a fit takes."""
     left_out: dict[str, str]
     """Why each other column is no input."""
     notes: list[str]
-    count: int
     class_counts: dict[str, int] | None
-    stream: Stream | None
 
-    def partitions(self, send: Callable[[Parts], Parts]) -> Parts:
-        if self.stream:
-            return self.stream.partitions(self._split, send)
-        return send(Parts.of([Partition(self.X, (self.y, None, self.groups), 0)]))
-
-    def at(self, numbers: np.ndarray | None) -> Examples:
-        """The rows with these numbers from 0; for None, all."""
-        if not self.stream:
-            return self
-        numbers = np.arange(self.count) if numbers is None else numbers
-        return Examples(*self._split(self.stream.frame(numbers)), 0)
-
-    @property
-    def _split(self) -> Callable[[pd.DataFrame], tuple[Any, Any]]:
-        return partial(_split, list(self.X), list(pd.DataFrame(self.y)), self.task)
-
-
-def _split(inputs: list[str], targets: list[str], task: str, rows: pd.DataFrame) -> tuple[Any, Any]:
-    y = rows[targets] if len(targets) > 1 else rows[targets[0]]  # one target predicts as (N,)
-    return rows[inputs], y if task == "regression" else y.astype(object)
+    def coded(self, send: Callable[[Parts], Parts]) -> CodedTable:
+        """`send` takes the rows to where they will be used."""
+        return CodedTable(self.schema, self.target, send(self.stream.parts).mapped(self.code))
 
 
 def training_rows(
     table: Table, choices: Choices, *, folder: Path | None = None, progress: Progress = silent
-) -> Training:
+) -> TrainingRows:
     """A long table is judged by its first rows, and kept in a temporary file in `folder`."""
     targets = table.find_all(choices.targets)
     group = table.find(choices.group) if choices.group else None
@@ -101,54 +83,42 @@ def training_rows(
     task, outputs = task_of(table, list(map(field, targets)), choices.task)
     inputs = [field(name) for name in table.columns if name not in left_out and name not in targets]
     head, is_whole = first_rows(table, inputs + outputs, 2 * sample_rows(len(inputs) + 1))
-    rows, tally, stream = head[head[targets].notna().all(axis=1)], Targets(table, outputs), None
-    asked = {*chosen, *declared}
-    if is_whole:
-        first = rows[targets[0]]
-        tally.add(
-            (first.cat.codes if task != "regression" else first).to_numpy()[:, None], rows.index
-        )
-        class_counts = tally.check(outputs[0].spellings.labels())
-        left_out |= {f.name: "empty" for f in inputs if rows[f.name].isna().all()}
-        inputs = [each for each in inputs if each.name not in left_out]
-    judged = [f for f in inputs if f.name not in asked and head[f.name].notna().any()]
-    left_out |= _useless(table, judged, head, len(inputs))
+    asked, tally = {*chosen, *declared}, Targets(table, outputs)
+    filled = [each for each in inputs if head[each.name].notna().any()]
+    left_out |= _useless(table, [f for f in filled if f.name not in asked], head, len(filled))
     inputs = [each for each in inputs if each.name not in left_out]
-    if not is_whole:
 
-        def watch(coded: np.ndarray, lines: np.ndarray) -> None:
-            tally.add(coded, lines)
+    def watch(coded: np.ndarray, lines: np.ndarray) -> None:
+        tally.add(coded, lines)
+        if not is_whole:
             progress("Reading", round(1000 * table.share_read), 1000)
 
-        stream = Stream(table, inputs, outputs, group, folder or Path(tempfile.gettempdir()), watch)
-        inputs, outputs = stream.fields[: len(inputs)], stream.fields[len(inputs) :]
-        class_counts = tally.check(outputs[0].spellings.labels())
-        rows = stream.frame(np.linspace(0, stream.rows - 1, len(head) // 2).astype(int))
-        left_out |= _useless_further_down(table, stream, rows, asked, inputs)
-        inputs = [each for each in inputs if each.name not in left_out]
-    if not inputs:
+    folder = None if is_whole else folder or Path(tempfile.gettempdir())
+    stream = Stream(table, inputs, outputs, group, folder, watch)
+    inputs, outputs = stream.fields[: len(inputs)], stream.fields[len(inputs) :]
+    counts = tally.check(outputs[0].spellings.labels())
+    rows = stream.frame(np.linspace(0, stream.rows - 1, len(head)).round())
+    left_out |= _useless_further_down(table, stream, rows, asked, inputs)
+    if not (inputs := [each for each in inputs if each.name not in left_out]):
         unused = listed([f"{name} ({why})" for name, why in left_out.items()])
         raise TableError(
             f"{table.name} has no column to predict {targets[0]!r} from"
             + f". Left out: {unused}; --inputs keeps a column" * bool(left_out)
         )
-    found = [tuple(table.values.as_found(f.name, f.column) for f in fs) for fs in (inputs, outputs)]
-    return Training(
-        *_split([each.name for each in inputs], targets, task, rows),
-        stream.without_target if stream else len(head) - len(rows),
-        task,
-        Reading(found[0], found[1], tuple(table.columns), group),
-        groups_of(table, group, rows.index) if group and not stream else None,
-        {
-            name: left_out[name]
-            for name in table.columns
-            if name in left_out and name not in targets
-        },
-        _notes(inputs + outputs, head if stream else rows, rows, asked | set(targets)),
-        tally.rows,
-        class_counts,
-        stream,
+    labels = {each.name: in_order(stream.labels(each.name)) or None for each in inputs}
+    found = [
+        tuple(table.values.as_found(table.places[f.name], f.column) for f in fields)
+        for fields in (inputs, outputs)
+    ]
+    schema = Schema([*labels], found[0], [*labels.values()], found[1], tuple(table.columns), group)
+    target: Target = Numbers.of(targets, np.zeros((0, len(targets)) if targets[1:] else 0))
+    target = (
+        target if task == Numbers.task else Classes.of(targets, np.array([*(counts or ())], object))
     )
+    code = stream.coder(labels, dict.fromkeys(targets, target.classes if counts else None))
+    left_out = {n: left_out[n] for n in table.columns if n in left_out and n not in targets}
+    notes = _notes(inputs + outputs, head, rows, asked | set(targets))
+    return TrainingRows(schema, target, stream, code, left_out, notes, counts)
 
 
 def codes_for(table: Table, name: str, missing: Sequence[str]) -> tuple[str, ...]:
@@ -190,7 +160,7 @@ def _useless_further_down(
 def _refuse_numbers(table: Table, each: Field, values: pd.Series) -> None:
     """A long file can begin with words and go on with numbers. Reading names the first word."""
     if table.is_long:
-        column = column_of(values.dropna().iloc[:: 1 + len(values) // 1000])
+        column = column_of(values.dropna().to_numpy(object))
         if column and column.kind != "category":
             column = replace(column, missing=each.column.missing)
             whole_frame(table, [replace(each, column=column)])

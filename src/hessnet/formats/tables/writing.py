@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
-from hessnet.formats.tables.numbers import marks
+from hessnet.data.numbers import marks
 
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 

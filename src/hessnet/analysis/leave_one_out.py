@@ -1,0 +1,56 @@
+"""What each training row adds to a model, from the curvature and without training again."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hessnet.analysis.training_rows import require_training_rows
+from hessnet.arrays.threads import parallel_map
+from hessnet.bayes.influence import left_out_shifts
+from hessnet.model.committee import Member
+from hessnet.model.model import Model
+from hessnet.model.settings import threads_for
+from hessnet.network.passes import job
+from hessnet.targets.problem import CodedRows
+
+
+def leave_one_out(model: Model, rows: CodedRows) -> np.ndarray:
+    """What the model would expect of each training row had that row been left out."""
+    with job(threads_for(model.settings.n_jobs)):
+        outputs = model.members.outputs(model.encoder.features(rows.coded))
+        return model.target.expected(outputs + _shift(model, rows))
+
+
+def suspicious_rows(model: Model, rows: CodedRows) -> pd.DataFrame:
+    """Leave-one-out flatters the errors, so each is judged against the others."""
+    with job(threads_for(model.settings.n_jobs)):
+        shift, usual = _shift(model, rows), model.distribution(rows.coded)
+    left_out = replace(usual, outputs=usual.outputs + shift)
+    return left_out.relative_to(rows.values).surprises(rows.values)
+
+
+def influence(model: Model, rows: CodedRows, coded: np.ndarray) -> np.ndarray:
+    """The prediction at each of M `coded` rows, less that without each training row: (M, N, K)."""
+    with job(threads_for(model.settings.n_jobs)):
+        shift = _shift(model, rows, asked := model.encoder.features(coded))
+        return -model.target.change(model.members.outputs(asked)[None], shift).swapaxes(0, 1)
+
+
+def _shift(model: Model, rows: CodedRows, asked: np.ndarray | None = None) -> np.ndarray:
+    """How the outputs move without a row: at that row, (N, K); or at those `asked`, (N, M, K)."""
+    require_training_rows(model, rows)
+    if model.is_pruned:
+        raise ValueError(
+            "a pruned network was fitted to its committee, not to the rows; "
+            "ask the model that it was pruned from"
+        )
+    problem = model.problem(*rows[:3])
+
+    def shift(member: Member) -> np.ndarray:
+        loss = problem.loss(member.network, member.projection)
+        at = None if asked is None else member.inputs(asked)
+        moderation = member.posterior.moderation(loss.X if at is None else at)
+        return member.share * moderation * left_out_shifts(member.posterior, loss, at)
+
+    return np.asarray(sum(parallel_map(shift, model.members)))

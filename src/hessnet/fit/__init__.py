@@ -1,0 +1,1 @@
+"""From a coded table and settings to a `Model`. Start at `fit.py`."""

@@ -1,0 +1,111 @@
+"""Which kinds of network to try, and how large, from the shape of the table alone."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from hessnet import tuning
+from hessnet.data.encoding import Encoder
+from hessnet.data.screening import components, screened
+from hessnet.derivatives.network import Network
+from hessnet.targets.problem import Problem
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    features: np.ndarray
+    """The encoder's features that it may use."""
+    hidden: tuple[int, ...] = ()
+    first_activation: str = "tanh"
+    skip: bool = False
+    """Whether the inputs also feed the outputs directly."""
+    relevance: bool = True
+    """Whether each input has a prior precision of its own."""
+    first_weight_scale: float = 1.0
+    """The size of the first layer's starting weights."""
+    prior_scale: float = 1.0
+    """Below 1, it weakens the prior that the evidence sets."""
+    reduction: Literal["screened", "components"] = "screened"
+    most_inputs: int = 1 << 30
+
+    def network(self, inputs: int, problem: Problem) -> Network:
+        return Network(
+            [inputs, *self.hidden, problem.targets.shape[1]],
+            activation=[self.first_activation, *["tanh"] * len(self.hidden)][: len(self.hidden)],
+            output=problem.output,
+            skips=[(0, len(self.hidden) + 1)] * self.skip,
+        )
+
+    def projection(self, problem: Problem) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The matrix from all features to the network's inputs, and the features that it picks."""
+        total, picked = problem.features.shape[1], self.features
+        if len(picked) > self.most_inputs:
+            own = problem.features[:, picked]
+            if self.reduction == "components":
+                axes = components(own, self.most_inputs)
+                matrix = np.zeros((total, axes.shape[1]))
+                matrix[picked] = axes
+                return matrix, None
+            picked = picked[screened(own, problem.targets, problem.weights, self.most_inputs)]
+        if len(picked) == total:
+            return None, picked
+        return picking(picked, total), picked
+
+
+def picking(features: np.ndarray, total: int) -> np.ndarray:
+    """The projection that picks some of all the features."""
+    return (np.arange(total)[:, None] == features).astype(float)
+
+
+def linear_recipe(encoder: Encoder) -> Recipe:
+    plain = encoder.view(warp=False)
+    return Recipe("linear", plain, relevance=False, most_inputs=tuning.MOST_LINEAR_INPUTS)
+
+
+def plain_recipe(encoder: Encoder, hidden: tuple[int, ...]) -> Recipe:
+    return Recipe("plain", encoder.view(warp=True), hidden) if hidden else linear_recipe(encoder)
+
+
+def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:
+    """Two networks that fail in different ways, and linear models with few or all inputs."""
+    even, outputs = encoder.view(warp=True), problem.targets.shape[1]
+    budget = tuning.WEIGHTS * len(problem) ** tuning.WEIGHTS_POWER
+    budget = int(np.clip(budget, *tuning.WEIGHTS_RANGE)) + tuning.WEIGHTS_PER_OUTPUT * (outputs - 1)
+    few = min(len(even), max(tuning.LEAST_INPUTS, budget // tuning.WEIGHTS_PER_INPUT))
+    deep = Recipe("deep", even, skip=True, first_weight_scale=tuning.DEEP_SCALE, most_inputs=few)
+    deep = _largest(deep, tuning.DEEP_SHAPE, few, budget, problem)
+    if len(even) <= tuning.SINE_INPUTS * few:
+        other = Recipe("sine", even, (), "sine", skip=True, first_weight_scale=tuning.SINE_SCALE)
+        other = _largest(other, tuning.SINE_SHAPE, len(even), budget, problem)
+    else:
+        other = _broad(encoder, problem)
+    linear = linear_recipe(encoder)
+    sparse = Recipe("sparse linear", linear.features, most_inputs=tuning.SPARSE_INPUTS * few)
+    return [deep, other, linear, sparse]
+
+
+def _broad(encoder: Encoder, problem: Problem) -> Recipe:
+    """One wide layer for many inputs. Class borders need no smoothness, and do better with ReLU."""
+    units, smooth = len(problem) ** 0.5, not problem.likelihood.of_classes
+    recipe = Recipe("broad", encoder.view(warp=smooth), relevance=False, reduction="components")
+    recipe = replace(recipe, most_inputs=tuning.MOST_COMPONENTS)
+    if smooth:
+        return replace(recipe, hidden=(int(np.clip(units, *tuning.BROAD_UNITS)),))
+    hidden = int(np.clip(2 * units, *tuning.BROAD_CLASS_UNITS))
+    scale = tuning.BROAD_CLASS_PRIOR_SCALE
+    return replace(recipe, hidden=(hidden,), first_activation="relu", prior_scale=scale)
+
+
+def _largest(
+    recipe: Recipe, shape: tuple[float, ...], inputs: int, budget: int, problem: Problem
+) -> Recipe:
+    """The recipe with the most hidden units, in the proportions of `shape`, within the budget."""
+    outputs = problem.targets.shape[1]
+    for size in range(64, 4, -1):
+        hidden = tuple(round(size * share) for share in shape)
+        widths = np.array([inputs, *hidden])
+        if (widths + 1) @ [*hidden, outputs] <= budget:
+            break
+    return replace(recipe, hidden=hidden)

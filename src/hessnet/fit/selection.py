@@ -1,0 +1,156 @@
+"""Trials on the folds, how much each kind of network counts, and the members that follow."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from hessnet import tuning
+from hessnet.arrays.threads import parallel_map
+from hessnet.fit.folds import assign_folds
+from hessnet.fit.runner import Job, JobState, Runner
+from hessnet.fit.search import TRYING, Candidate, Search
+from hessnet.fit.trials import Trial, run_trial
+from hessnet.model.committee import Committee, Member
+from hessnet.targets.base import Target, Unseen
+from hessnet.targets.problem import CodedRows, Problem
+
+_GRID = 2.0**23
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The candidates' outputs for held-out rows, and their weighted sum."""
+
+    each: list[np.ndarray]
+    """For each candidate, (stops, N, K)."""
+    weights: list[np.ndarray]
+    """For each candidate, how much each stop counts."""
+    outputs: np.ndarray
+    linear: np.ndarray
+    """What the plain linear model gives alone; for classes, calibrated as any is."""
+
+    @classmethod
+    def of(
+        cls, target: Target, candidates: list[Candidate], each: list[np.ndarray], problem: Problem
+    ) -> "Stack":
+        """All stops are stacked, and again without the slightest candidate until none is slight."""
+        owner, stops = np.repeat(np.arange(len(each)), list(map(len, each))), np.concatenate(each)
+        running = np.array([candidate.members > 0 for candidate in candidates])
+        while True:
+            weights = np.zeros(len(owner))
+            weights[running[owner]] = target.stack(stops[running[owner]], problem)
+            shares = np.where(running, np.bincount(owner, weights) / weights.sum(), np.inf)
+            if shares.min() >= tuning.LEAST_SHARE:
+                break
+            running[shares.argmin()] = False
+        linear = each[[candidate.recipe.name for candidate in candidates].index("linear")]
+        linear = np.tensordot(target.stack(linear, problem), linear, 1)
+        by_candidate = [weights[owner == c] for c in range(len(each))]
+        return cls(each, by_candidate, np.tensordot(weights, stops, 1), linear)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The outcome of one round of cross-validation."""
+
+    target: Target
+    problem: Problem
+    folds: np.ndarray
+    candidates: list[Candidate]
+    trials: list[list[Trial]]
+    stack: Stack
+
+    def curves(self) -> list[np.ndarray]:
+        leading = np.argmax([weights.sum() for weights in self.stack.weights])
+        return [np.array(trial.curve) for trial in self.trials[leading]]
+
+    def members(self, runner: Runner) -> Committee:
+        chosen = [
+            (trial, stop, weights.sum() / candidate.members)
+            for candidate, trials, weights in self._used()
+            for trial, stop in zip(trials, _stops(weights, candidate.members), strict=False)
+        ]
+        jobs = {
+            f"member {n}": Job(partial(_member, self.problem, *each), bool(each[0].recipe.hidden))
+            for n, each in enumerate(chosen)
+        }
+        return Committee(runner.run(jobs, tuning.MEMBER_TIME, runner.stage("Training on all rows")))
+
+    def unseen(self) -> Unseen:
+        """With the variance that the committee would have, where the error bars need it."""
+        stack, folds = self.stack, self.folds.max() + 1
+        spread = (np.concatenate(stack.each) - stack.outputs) ** 2
+        variance = np.tensordot(np.concatenate(stack.weights), spread, 1)
+        tasks = [
+            (trial, trial.stops[stop], weights.sum())
+            for _, trials, weights in (self._used() if self.problem.likelihood.has_noise else ())
+            for trial, stop in zip(trials[:folds], _stops(weights, folds), strict=True)
+        ]
+        own = parallel_map(lambda t: t[1].posterior().predict(t[0].held_out.X)[1], tasks)
+        for (trial, _, share), part in zip(tasks, own, strict=True):
+            variance[self.folds == trial.fold] += share * part
+        return Unseen(self.problem, stack.outputs, variance, self._trial_variance())
+
+    def _trial_variance(self) -> np.ndarray | float:
+        """Networks of different kinds disagree by about the chance error in each."""
+        each = zip(self.candidates, self.stack.weights, self.stack.each, strict=True)
+        used = [(w, own) for candidate, w, own in each if candidate.recipe.hidden and w.any()]
+        if len(used) < 2:
+            return 0.0
+        shares = np.array([w.sum() for w, _ in used])
+        spread = np.var([np.tensordot(w / w.sum(), own, 1) for w, own in used], axis=0, ddof=1)
+        return spread * (shares.sum() ** 2 - shares @ shares) / (len(used) - 1)
+
+    def _used(self) -> list[tuple[Candidate, list[Trial], np.ndarray]]:
+        each = zip(self.candidates, self.trials, self.stack.weights, strict=True)
+        return [(candidate, trials, w) for candidate, trials, w in each if w.any()]
+
+
+def cross_validate(search: Search, rows: CodedRows, round_: int = 0) -> Selection:
+    """Train each candidate without each fold in turn. A fit numbers its rounds."""
+    target = search.target.scaled_to(rows.values, rows.weights)
+    features = _on_grid(search.encoder.features(rows.coded))
+    problem = target.problem(features, rows.values, rows.weights)
+    problem = replace(problem, targets=_on_grid(problem.targets), device=search.device)
+    strata, wanted = target.strata(rows.values), search.folds(len(problem))
+    folds = assign_folds(problem, rows.groups, strata, wanted, search.seed)
+    count = int(folds.max()) + 1
+    candidates, groups, jobs = search.candidates(problem, count), search.encoder.groups(), {}
+    for c, (recipe, repeats, _) in enumerate(candidates):
+        for n in range(repeats):
+            seed = int(np.random.SeedSequence([search.seed, c, n]).generate_state(1)[0])
+            fold, brief = n % count, search.start_only
+            work = partial(run_trial, recipe, problem, folds, fold, groups, seed, brief)
+            jobs[f"trial {round_} {c} {n}"] = Job(work, bool(recipe.hidden))
+    share = tuning.START_TIME if search.start_only else tuning.TRIAL_TIME
+    done = iter(search.runner.run(jobs, share, search.runner.stage(TRYING)))
+
+    trials, each = [], []
+    for candidate in candidates:
+        own = [next(done) for _ in range(candidate.trials)]
+        total = np.zeros((len(own[0][1]), *problem.targets.shape))
+        for trial, outputs in own:
+            total[:, folds == trial.fold] += outputs
+        trials.append([trial for trial, _ in own])
+        each.append(total / np.bincount([trial.fold for trial, _ in own])[folds, None])
+    stack = Stack.of(target, candidates, each, problem)
+    return Selection(target, problem, folds, candidates, trials, stack)
+
+
+def _on_grid(standard: np.ndarray) -> np.ndarray:
+    """Training amplifies rounding. On this grid, a change of units leaves the same numbers."""
+    return np.round(standard * _GRID) / _GRID
+
+
+def _member(
+    problem: Problem, trial: Trial, stop: int, share: float, known: JobState | None
+) -> tuple[JobState, Member]:
+    training = trial.finished(stop, problem, known)
+    state, posterior = training.state(), training.posterior().on_host()
+    return state, Member(trial.recipe.name, float(share), posterior, trial.projection)
+
+
+def _stops(weights: np.ndarray, count: int) -> np.ndarray:
+    """A stop for each of so many members, in proportion to the stops' weights."""
+    return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(count) + 0.5) / count)

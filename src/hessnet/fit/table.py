@@ -1,0 +1,110 @@
+"""The table of a fit as coded parts, from memory or from partitions that may lie elsewhere."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hessnet import __version__
+from hessnet.arrays.dask_rows import Partition, located, partitions
+from hessnet.arrays.namespace import is_dask, require_finite, require_shape
+from hessnet.arrays.parts import Parts, rows_of
+from hessnet.data import frames, labels
+from hessnet.data.schema import Schema
+from hessnet.model.settings import Settings
+from hessnet.targets.base import Target
+from hessnet.targets.problem import CodedRows
+
+
+@dataclass(frozen=True)
+class CodedTable:
+    schema: Schema
+    target: Target
+    parts: Parts
+    """Of `CodedRows`, all with some weight."""
+    is_local: bool = True
+    """Whether the user has the rows here, so that the held-out ones may come back."""
+
+    def surveyed(self, fit: tuple[Settings, int] | None) -> tuple[list[int], str]:
+        """Each part's number of rows; and with a `fit`'s settings and seed, its fingerprint."""
+        counts, digests = zip(*self.parts.each(partial(_survey, bool(fit))), strict=True)
+        if not sum(counts):
+            raise ValueError("every sample_weight is zero")
+        if sum(counts) < 2:
+            raise ValueError("a fit needs 2 or more rows, and there is only 1 sample")
+        chosen = fit and (fit[0].layers, fit[0].size, fit[0].max_seconds, fit[1])
+        task = repr([__version__, self.target.task, self.schema.categories, chosen]).encode()
+        return list(counts), hashlib.sha256(b"".join([task, *digests])).hexdigest()
+
+
+def coded_table(
+    kind: type[Target],
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    like: Schema | None = None,
+    names: list[str] | None = None,
+) -> CodedTable:
+    """X may be a Dask collection. `like` fixes the kinds of column, and `names` the targets'."""
+    if is_dask(X):
+        given = partitions(X, y=y, sample_weight=sample_weight, groups=groups)
+    else:
+        given = Parts.of([Partition(frames.as_table(X), (y, sample_weight, groups), 0)])
+
+    def each(function: Callable[[Any], Any]) -> list[Any]:
+        return given.each(partial(located, lambda partition: function(partition.X)))
+
+    schema = frames.learn_schema(each, like, labels.MOST_LABELS if is_dask(X) else math.inf)
+    own, outlines = zip(*given.each(partial(located, partial(_outline, kind))), strict=True)
+    target = kind.of(names or own[0], np.concatenate(outlines))
+    parts = given.mapped(partial(located, partial(_counted, schema, target))).kept()
+    return CodedTable(schema, target, parts, not is_dask(X))
+
+
+def coded_rows(schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any) -> CodedRows:
+    count = len(coded := frames.coded(schema, X))
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
+    weights = weights if weights.ndim else weights.repeat(count)
+    require_shape(weights, (count,), "sample_weight")
+    require_finite(weights, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError("sample_weight must not be negative")
+    return CodedRows(coded, target.coded(y, count), weights[:, None], None, np.arange(count))
+
+
+def counted(rows: CodedRows) -> CodedRows:
+    """Without the rows that have no weight."""
+    return rows if rows.weights.all() else rows_of(rows, rows.weights[:, 0] > 0)
+
+
+def _outline(kind: type[Target], partition: Partition) -> tuple[list[Any], np.ndarray]:
+    y = partition.others[0]
+    return list(getattr(y, "columns", [getattr(y, "name", None)])), kind.outline(y)
+
+
+def _counted(schema: Schema, target: Target, partition: Partition) -> CodedRows:
+    y, sample_weight, groups = partition.others
+    rows = coded_rows(schema, target, partition.X, y, sample_weight)
+    return placed(rows, groups, partition.start)
+
+
+def placed(rows: CodedRows, groups: Any, start: int) -> CodedRows:
+    """The rows that count of a part that begins at `start`, with their `groups` as hashes."""
+    if groups is not None:
+        require_shape(groups := np.asarray(groups), rows.numbers.shape, "groups")
+        groups = pd.util.hash_array(groups.astype(object) if groups.dtype.kind in "US" else groups)
+    return counted(rows._replace(groups=groups, numbers=start + rows.numbers))
+
+
+def _survey(hashed: bool, rows: CodedRows) -> tuple[int, bytes]:
+    digest = hashlib.sha256()
+    for column in rows if hashed else ():
+        digest.update(b"" if column is None else column.tobytes())
+    return len(rows.coded), digest.digest()

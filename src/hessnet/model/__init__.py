@@ -1,0 +1,1 @@
+"""A fitted model: its members, its predictive distribution and its slopes."""

@@ -1,0 +1,111 @@
+"""The fitted networks, and their joint outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hessnet.arrays.namespace import Array
+from hessnet.bayes.posterior import Posterior
+from hessnet.derivatives.inverses import Exact
+from hessnet.derivatives.merging import FEW_ROWS, Merged
+from hessnet.derivatives.network import Network
+
+PRUNED = "pruned"
+
+_MERGED_WORK = 1_000_000  # rows × weights, up to which the members go through one network
+_HELD_VALUES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Member:
+    """One network. Its inputs are the encoder's features times `projection`, if there is one."""
+
+    recipe: str
+    share: float
+    posterior: Posterior
+    projection: np.ndarray | None
+
+    @property
+    def network(self) -> Network:
+        return self.posterior.network
+
+    @property
+    def w(self) -> np.ndarray:
+        return self.posterior.w
+
+    def inputs(self, features: Array) -> Array:
+        return features if self.projection is None else features @ self.projection
+
+    def outputs(self, features: Array) -> Array:
+        """Its moderated a, shaped (N, K)."""
+        return self.posterior.moderated(self.inputs(features))
+
+    def moments(self, features: Array) -> Array:
+        """The mean and the variance of its a, each shaped (K, N)."""
+        return self.posterior.moments(self.inputs(features))
+
+
+class Committee(tuple[Member, ...]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Committee, (tuple(self),)
+
+    def outputs(self, features: Array) -> Array:
+        """The members' moderated a, summed by their shares: (N, K)."""
+        if self[0].network.likelihood.inverse_link:  # they depend on the variances
+            return self.moments(features)[0]
+        if not self._merges(features):
+            return sum(member.share * member.outputs(features) for member in self)
+        return self._merged.outputs(self._merged.forward(features)).T @ self._shares
+
+    def moments(self, features: Array) -> tuple[Array, Array]:
+        """The `outputs`, and the mixture's variance: the members' own plus their disagreement."""
+        step = 1 + _HELD_VALUES // (len(self) * self[0].network.sizes[-1])
+        if len(features) > step:
+            blocks = [self.moments(features[n : n + step]) for n in range(0, len(features), step)]
+            return tuple(np.concatenate(blocks, axis=1))
+        likelihood, (means, variances) = self[0].network.likelihood, self._own_moments(features)
+        means = likelihood.moderated(means, likelihood.pooled(variances))
+        mean = means.T @ self._shares
+        spread = variances + np.square(means - mean.T) if len(self) > 1 else variances
+        return mean, spread.T @ self._shares
+
+    def slopes(self, features: np.ndarray) -> np.ndarray:
+        """The derivatives of `outputs` by the features: (N, K, features)."""
+        total = np.zeros((len(features), self[0].network.sizes[-1], features.shape[1]))
+        for member in self:
+            own = member.posterior.moderated_jacobian(member.inputs(features))
+            own = own if member.projection is None else own @ member.projection.T
+            total += member.share * own
+        return total
+
+    def _own_moments(self, features: Array) -> tuple[Array, Array]:
+        """Each member's `moments`, shaped (members, K, rows)."""
+        exact = [form for m in self if isinstance(form := m.posterior.covariance, Exact)]
+        if len(exact) < len(self) or not self._merges(features):
+            means, variances = zip(*(member.moments(features) for member in self), strict=True)
+            return np.stack(means), np.stack(variances)
+        centred = self[0].network.likelihood.centred
+        outputs = self._merged.outputs(forward := self._merged.forward(features))
+        seeds = centred(np.eye(outputs.shape[1])[:, :, None])
+        each = zip(exact, self._merged.by_weights(forward, seeds), strict=True)
+        whitened = np.concatenate([form.whiten_columns(columns) for form, columns in each], axis=1)
+        squares = np.add.reduceat(whitened * whitened, self._starts, axis=1)
+        return centred(outputs), squares.swapaxes(0, 1)
+
+    def _merges(self, features: Array) -> bool:
+        few = type(features) is np.ndarray and len(features) <= FEW_ROWS
+        return few and len(features) * self._merged.size < _MERGED_WORK
+
+    @cached_property
+    def _merged(self) -> Merged:
+        return Merged(*zip(*((m.network, m.w, m.projection) for m in self), strict=True))
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return np.array([member.share for member in self])
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(len(member.w) for member in self[:-1])])

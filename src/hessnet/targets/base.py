@@ -1,0 +1,212 @@
+"""What every kind of target provides, and what its predictive distribution does.
+
+*Values* are targets as `Target.coded` gives them. *Outputs* are a committee's (N, K) result
+before the link: standardised numbers, or logits.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from hessnet.arrays.namespace import Array
+from hessnet.data.encoding import Encoder
+from hessnet.targets.problem import CodedRows, Problem
+
+Scores = dict[str, Any]
+Deferred = Callable[[], np.ndarray]
+"""Outputs that are worked out only if this kind of target needs them."""
+
+
+class Unseen(NamedTuple):
+    """What networks gave for the rows of `problem` without having seen them, all (N, K)."""
+
+    problem: Problem
+    outputs: np.ndarray
+    variance: np.ndarray
+    trial_variance: Any = 0.0
+    """The part of the squared error that is chance in the few networks that held a row out."""
+
+
+class SoftLabels(NamedTuple):
+    """A committee's answers for a student to learn."""
+
+    problem: Problem
+    allowed: float
+    """By how much the student's mean loss may exceed the committee's."""
+    own_losses: Any = 0.0
+    """The committee's loss on each of its own answers: for classes, their entropy."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target(ABC):
+    names: list[str]
+
+    task: ClassVar[str]
+    effect_unit: ClassVar[str]
+    loss_name: ClassVar[str]
+
+    @staticmethod
+    @abstractmethod
+    def outline(y: Any) -> np.ndarray:
+        """A few values that tell the form of a part of y."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, names: list[Any], outline: np.ndarray) -> "Target":
+        """Not yet scaled or calibrated. `outline` joins those of all the parts."""
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels; none for numbers. Folds and samples keep the classes in proportion."""
+        return np.zeros(0)
+
+    @property
+    @abstractmethod
+    def output_names(self) -> list[str]:
+        """One for each column of `expected`."""
+
+    @abstractmethod
+    def coded(self, y: Any, rows: int) -> np.ndarray: ...
+
+    def strata(self, values: np.ndarray) -> np.ndarray:
+        """Each row's place in `classes`, or 0."""
+        return np.zeros(len(values), int)
+
+    def scaled_to(self, values: np.ndarray, weights: np.ndarray) -> Self:
+        """With whatever `problem` must first learn from the training rows."""
+        return self
+
+    @abstractmethod
+    def problem(self, features: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Problem: ...
+
+    @abstractmethod
+    def stack(self, outputs: np.ndarray, problem: Problem) -> np.ndarray:
+        """A weight of 0 or more for each candidate, from its held-out (N, K) outputs."""
+
+    def calibrated(self, unseen: Unseen, seed: int) -> tuple[Self, "Predictive"]:
+        """With error bars fitted to held-out rows, and the distribution for those rows."""
+        return self, self.distribution(unseen.problem.features, unseen.outputs, unseen.variance)
+
+    def with_effects(self, effects: np.ndarray, encoder: Encoder, rows: int) -> Self:
+        """Allowing for inputs that are not known, from each column's (D, K) `effects`."""
+        return self
+
+    @abstractmethod
+    def validation(
+        self,
+        seen: "Predictive",
+        linear: np.ndarray,
+        rows: CodedRows,
+        kept: np.ndarray,
+        outliers: Any,
+    ) -> Scores:
+        """The held-out figures. `linear` are a linear model's outputs, `kept` are the weights
+        without outliers, and `outliers` counts those for each target of the whole table.
+        """
+
+    @abstractmethod
+    def expected(self, outputs: Array) -> Array:
+        """The expected targets in the user's units, or the probability of each class."""
+
+    @abstractmethod
+    def distribution(
+        self, features: Array, outputs: Array, variance: Array, coded: Array = None
+    ) -> "Predictive":
+        """With the `coded` rows, it also allows for their gaps and unseen categories."""
+
+    @abstractmethod
+    def slopes(self, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
+        """The derivatives of `expected`, from the (N, K, D) `slopes` of the outputs."""
+
+    @abstractmethod
+    def change(self, outputs: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """How far `expected` moves when the outputs shift."""
+
+    @abstractmethod
+    def effect(self, change: np.ndarray) -> np.ndarray:
+        """The size of a `change` for each target, in `effect_unit`."""
+
+    def without_outliers(self, problem: Problem, outputs: Deferred) -> Problem:
+        """With no weight on targets as far from the `outputs` as those that the fit set aside."""
+        return problem
+
+    @abstractmethod
+    def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
+        """Whether the model does about as well on a changed table as it did on held-out rows."""
+
+    @abstractmethod
+    def soft_labels(
+        self, features: np.ndarray, teacher: Any, real: Any, tolerance: float, before: Scores
+    ) -> SoftLabels:
+        """From the `teacher`'s distribution for made-up `features`, and that for `real` rows."""
+
+    def for_student(self, teacher: Any, student: Unseen) -> Self:
+        """With error bars for a student, from its outputs for the rows of the `teacher`."""
+        return self
+
+    @abstractmethod
+    def with_excess(self, validation: Scores, excess: float) -> Scores:
+        """The figures of a student whose mean loss exceeds its teacher's by so much."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictive(ABC):
+    """The distribution of a new target at each of N rows."""
+
+    target: Target
+    outputs: Array
+
+    @property
+    def expected(self) -> Array:
+        return self.target.expected(self.outputs)
+
+    @abstractmethod
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        """Shaped (N, targets), as are `chances`."""
+
+    @abstractmethod
+    def chances(self, values: np.ndarray) -> np.ndarray:
+        """The probability of so large a miss, or of the row's own class."""
+
+    @abstractmethod
+    def beside_best(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values and the best guess at them, both as the user writes them."""
+
+    @abstractmethod
+    def scores(self, values: np.ndarray, weights: Any = 1.0) -> Scores: ...
+
+    @abstractmethod
+    def columns(self, level: float) -> dict[str, np.ndarray]:
+        """What `hessnet predict` adds, by name."""
+
+    @abstractmethod
+    def with_input_errors(self, variance: np.ndarray) -> Self:
+        """`variance` is what the inputs' measurement errors add to the outputs."""
+
+    def relative_to(self, values: np.ndarray) -> Self:
+        """Widened or narrowed until the usual miss of these values is as expected."""
+        return self
+
+    def on_rows(self, rows: Any) -> Self:
+        return replace(self, **{k: v[rows] for k, v in vars(self).items() if k != "target"})
+
+    def surprises(self, values: np.ndarray) -> pd.DataFrame:
+        """A line for each row and target, from the least expected."""
+        chances, (given, best) = self.chances(values), self.beside_best(values)
+        rows, targets = np.indices(chances.shape)
+        names = np.array(self.target.names)[targets]
+        parts = {"row": rows, "target": names, "value": given, "expected": best, "chance": chances}
+        # Far out all chances round to 0, and the density still tells them apart.
+        order = np.lexsort([self.log_density(values).ravel(), chances.ravel()])
+        return pd.DataFrame({name: cells.ravel()[order] for name, cells in parts.items()})
+
+
+def named(names: list[Any], count: int) -> list[str]:
+    """The user's names for so many targets, or else y, or y1, y2 and so on."""
+    if len(names) == count and None not in names:
+        return list(map(str, names))
+    return ["y"] if count == 1 else [f"y{k + 1}" for k in range(count)]

@@ -1,0 +1,112 @@
+"""Every tuned constant of the default fit, with its reason, in the order of docs/method.md.
+
+Inputs and targets are standardised by the time that these apply. None is keyed to a data set.
+"""
+
+from math import inf
+
+# Encoding
+MOST_CATEGORIES = 200  # a column's commonest get a feature each; more would outgrow the networks
+MARK_SPREAD = 0.5  # of a category or a gap; by its own deviation a rare one is cheap to overfit
+WARP_ROWS = 5000  # enough to judge a column's shape
+WARP_FROM = 1.0  # squared skewness and kurtosis; a milder shape is no trouble to a tanh
+WARP_WIDTHS = 0.01, 10, 7  # least, most and count, in typical distances from the median
+SWAMPED, SWAMPED_WIDTH = 10.0, 3  # such distances: a deviation that is a few typos, and its warp
+
+# Folds. Each adds members, so a small table can afford more.
+FOLDS = (1000, 8), (1200, 6), (4000, 5), (20_000, 4), (inf, 3)  # up to so many rows, so many folds
+MOST_FOLDS_IF_SIZED = 5  # whoever sets the committee's size wants a quicker fit
+MOST_GROUP_SHARE = 2 / 3  # of the rows; held out, a larger group leaves too few to train on
+COPIES_FROM = 20  # different inputs; among fewer, equal rows are separate observations
+
+# Kinds of network. More rows can settle more weights, but a step costs rows × weights².
+WEIGHTS, WEIGHTS_POWER, WEIGHTS_RANGE = 11, 0.48, (120, 1500)  # 11 × rows^0.48
+WEIGHTS_PER_OUTPUT = 12  # about what a further output takes from the last hidden layer
+WEIGHTS_PER_INPUT, LEAST_INPUTS = 14, 12  # more inputs would leave too few hidden units
+DEEP_SHAPE, DEEP_SCALE = (1.5, 1, 1), 3.5  # large first weights find steps and kinks
+SINE_SHAPE, SINE_SCALE = (1.4, 1), 1.5  # frequencies that start near one wave across the data
+SINE_INPUTS = 1.5  # times the deep kind's; beyond, a broad layer takes its place
+BROAD_UNITS, MOST_COMPONENTS = (8, 48), 128  # √rows units on principal components
+BROAD_CLASS_PRIOR_SCALE, BROAD_CLASS_UNITS = 1 / 3, (16, 80)  # borders bear a weaker prior
+MOST_LINEAR_INPUTS, SPARSE_INPUTS = 1500, 2  # a dense posterior's limit; times the deep kind's
+SCREENING_ROWS = 4000  # enough to rank the inputs
+SCREENING_MARGIN = 3  # times chance, by which a curve must beat a line: it has more freedom
+
+# A trial. A strength is (how often γ counts in α, the cap on β × held-out squared error).
+FREE_STEPS = 10  # under the weak first prior, so that the evidence has features to judge
+SHARED_STEPS, OWN_STEPS = 12, 6  # with one precision for all inputs, then with one for each
+STAGE_STEPS, MOST_STAGES = 8, 15  # a stage is four updates of α and β; more follow while they gain
+USUAL, LOOSE = (1, 4), (1, 200)  # the evidence alone overfits, except on nearly exact data
+STRICTER_WITH_NOISE = (1, 1.5), (2, 1), (4, 1)  # stacking chooses among all these stops
+STRICTER_WITHOUT_NOISE = (2, inf), (4, inf), (8, inf)  # there is no β to cap
+LINEAR, SPARSE_LINEAR = (1, inf), (2, 1.5)  # choosing inputs can overfit; one precision cannot
+CAP_BINDS = 0.8  # of the cap; with β below it, a looser cap would change nothing
+MOST_BETA = 1e10  # keeps β finite on exact data
+FIRST_PRECISION, FIRST_PRECISION_WITH_NOISE = 0.3, 1.0  # weak, for weights of unit size
+FIRST_BETA, FIRST_LINEAR_BETA = 30.0, 2.0  # a network must first bend before it is held back
+FIRST_DAMPING, FIRST_LINEAR_DAMPING = 0.05, 1e-4  # per row; a linear problem needs none
+LAST_LAYER_SCALE = 0.3  # so that a network starts near the mean
+IDLE_INPUT_SQUARES = 1e-4  # the hyperprior's squared weight, which lets an input go right off
+RELIABLE_ROWS = 1500  # from which a fold's error shows changes of a percent
+LEAST_GAIN, LEVEL, CLEARLY_WORSE = 0.997, 0.995, 1.2  # ratios of held-out errors that end a trial
+CHANCE_RISE = 3  # over √rows: how far a smaller fold's error may rise by chance
+NOISE_FALL, NOISE_FALL_ROWS = 0.08, 40  # a stage must raise ln β by this, or by 40 / rows
+EXACT_WORK_PER_ROW, EXACT_WORK = 1e5, (4e8, 4e9)  # multiply-adds; beyond, Kronecker factors
+
+# Stacking
+LEAST_SHARE = 0.07  # a kind that counts for less is not worth its members
+STACKING_QUANTILE, FAR_MISS = 0.97, 6.0  # rows that all candidates miss by far should not decide
+CONFIDENCE_PRIOR = 3.0  # or classes that were parted without error would make the model certain
+EVENNESS_PRIOR = 2.0  # against leaning on one candidate
+
+# Finishing: the most steps, and the gain in nats below which they end. Leave-one-out and refit
+# need a true minimum, most of all where a single row counts for much.
+FINISHING_FEW, FINISHING_MANY, FEW_ROWS = (80, 0.001), (24, 0.02), 4000
+FINISHING_DAMPING, LINEAR_UPDATES = 10, 4  # the new rows move the minimum; a line cannot overfit
+TRIAL_TIME, START_TIME, MEMBER_TIME, STAGE_TIME = 0.65, 0.35, 0.7, 0.6  # shares of a budget's rest
+
+# Error bars
+NOISE_FITS, NOISE_STEPS, NOISE_FREE_STEPS = 3, 24, 4  # a few small networks, averaged
+NOISE_UNITS_POWER, NOISE_UNITS = 0.3, (2, 24)  # a variance takes far more rows than a mean does
+NOISE_INPUTS, NOISE_ROWS = 12, 20_000  # likewise; and further rows change little
+NOISE_GAMMA_MULTIPLIER = 1.5  # so that even noise stays flat
+FIRST_DEGREES, FIRST_FACTOR = 6.0, 0.5  # assumed while the noise's shape is fitted
+USUAL_DEGREES, DEGREES = 10, (3.0, 100.0)  # of Student's t, which needs over 2 to have a variance
+FACTORS = 0.1, 10  # on the committee's variance, which held-out rows say little about
+LUCK_ROWS = 10  # about how many rows' worth of luck the choices on the same errors take up
+AVERAGED_AWAY, MOST_AVERAGED = 0.8, 0.5  # of one network's chance error, by others of its kind
+MANY_GAPS = 12  # in a column, from which the errors that they cause show in the noise
+
+# Outliers
+OUTLIER_DEVIATIONS = 8.0  # robust ones, of the held-out errors: no usual tail reaches so far
+MOST_OUTLIERS = 0.1  # of the rows; more than that is a long tail, not a few mistakes
+DOMINANT_SHARE = 0.4  # of the squared error; slighter outliers do not repay new trials
+OUTLIER_NEIGHBOURS, OUTLIER_ROUNDS = 4, 3  # a huge outlier can hide a smaller one
+OUTLIER_GAIN = 0.2  # in the log of the other rows' squared error, for the new trials to stand
+OUTLIER_BANDS, BAND_ROWS = 10, 25  # of like predictions, since the noise may grow with them
+EVENT_PILE = 0.25  # of the targets; if so many are one value, the others are events
+
+# The region of the data, and relevance
+RANGE_MARGIN, REGION_SLACK = 0.05, 2.0  # on a column's range and on the largest squared distance
+REGION_NUMBERS, REGION_ROWS_EACH = 100, 8  # with fewer rows, every new row would look unusual
+RELEVANCE_ROWS, RELEVANCE_CELLS = (100, 400), 40_000  # a wide table is judged on fewer rows
+RELATED, MOST_RELATED = 0.3, 150  # unexplained share of a column's variance; features searched
+
+# Long tables
+SAMPLE_ROWS, SAMPLE_CELLS = (4000, 30_000), 6_000_000  # what trials can bear; twice that is long
+SAMPLE_FOLDS = 2  # the trials only give starts
+HELD_SHARE, HELD_GROUPS_SHARE = 0.05, 0.2  # a few groups need a larger share to be typical
+CHECKED_ROWS = 0.4  # held-out rows that are looked at, for each row of the sample
+SPLIT_TRIES = 8  # to leave half of each class to train on
+RARE_CLASS_SHARE, RARE_CATEGORY_SHARE = 0.25, 0.1  # of a sample, at most, added for rare ones
+GROWTH, LEAST_STAGE_ROWS = 4, 200_000  # on fewer rows a step is hardly quicker
+STEPS_AT_MILLION, MOST_STAGE_STEPS = 9, 64  # the more rows seen, the less further ones move it
+UPDATE_EVERY, LINEAR_STAGE_STEPS = 4, 3  # an update of α and β costs a further factorisation
+STEP_IN_ROWS = 2_000_000  # a step's curvature and factorisation take as long as so many rows do
+STAGE_GAIN = 0.003  # nats for each weight, against the ½ that chance in the rows is worth
+UNDONE_FROM, DROPPED_FROM = 1.02, 1.5  # held-out error over that before, and over the best kind's
+MUCH_HELD = 0.15  # of the rows; the last stage then has more to learn, and gets more steps
+FLOAT32_BETA = 1e7  # beyond it, rounding would show beside the noise
+POSTERIOR_ROWS, POSTERIOR_WORK = 200_000, 3e10  # by then the weights are nearly certain
+OUTLIER_MARGIN, OUTLIER_SHARE = 4, 0.01  # times the sample's worst error; of all rows' squares
+LEAST_GROUP = 3  # rows, from which a group that is missed as a whole is no run of mistakes
