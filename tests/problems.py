@@ -7,8 +7,12 @@ from unittest.mock import patch
 import autograd.numpy as anp
 import numpy as np
 from autograd.scipy.special import logsumexp
+from scipy.special import xlogy
 
 import hessnet as hn
+
+POISSON = range(100, 107)
+"""The seeds whose output is Poisson."""
 
 SINE = (np.sin, np.cos, lambda a: -np.sin(a))
 REFERENCE_ACTIVATIONS = {
@@ -54,12 +58,16 @@ class Problem:
         a = self.logits(w, X)
         if self.net.output == "softmax":
             return anp.exp(a - logsumexp(a, axis=1, keepdims=True))
+        if self.net.output == "poisson":
+            return anp.exp(a)
         return a if self.net.output == "linear" else 1 / (1 + anp.exp(-a))
 
     def row_errors(self, a):
         t = self.targets
         if self.net.output == "linear":
             errors = 0.5 * (a - t) ** 2
+        elif self.net.output == "poisson":
+            errors = anp.exp(a) - t - t * a + xlogy(t, t)
         elif self.net.output == "sigmoid":
             errors = anp.logaddexp(0, a) - t * a
         else:
@@ -74,7 +82,7 @@ class Problem:
 
 def random_problem(seed, rows=7, custom=True):
     rng = np.random.default_rng(seed)
-    output = ["linear", "sigmoid", "softmax"][seed % 3]
+    output = ["linear", "sigmoid", "softmax"][seed % 3] if seed not in POISSON else "poisson"
     hidden = [0, 1, 2, 2, 3, 3, 4][seed % 7]
     sizes = [*rng.integers(1, 5, hidden + 1), rng.integers(1 + (output == "softmax"), 4)]
     choices = [choice for choice in REFERENCE_ACTIVATIONS if custom or choice is not SINE]
@@ -90,6 +98,7 @@ def random_problem(seed, rows=7, custom=True):
         net = hn.Network(sizes, **options, mask=mask)
     K = sizes[-1]
     targets = rng.dirichlet(np.ones(K), rows) if output == "softmax" else rng.random((rows, K))
+    targets = np.floor(4 * targets) if output == "poisson" else targets
     per_output = None if output == "softmax" else rng.random((rows, K))
     weights = [None, 2 * rng.random(rows), per_output][rng.integers(3)]
     w = 0.8 * rng.normal(size=net.n_weights)

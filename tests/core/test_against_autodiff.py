@@ -5,7 +5,7 @@ import itertools
 import autograd
 import numpy as np
 import pytest
-from problems import assert_close, random_problem
+from problems import POISSON, assert_close, random_problem
 
 import hessnet as hn
 from hessnet.derivatives import dense, tiles
@@ -14,7 +14,7 @@ from hessnet.derivatives.layer_pairs import plan_pair
 pytestmark = pytest.mark.filterwarnings("ignore:Output seems independent of input")
 
 
-@pytest.fixture(params=range(42), scope="module")
+@pytest.fixture(params=[*range(42), *POISSON], scope="module")
 def problem(request):
     return random_problem(request.param)
 

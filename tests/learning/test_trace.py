@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, xlogy
 
 import hessnet as hn
 from hessnet.tracing.diagram import feeding
@@ -17,6 +17,7 @@ NETWORKS = [
     hn.Network([2, 3, 2], activation="softplus"),
     hn.Network([2, 2, 3, 3], activation=["relu", "sine"], output="softmax"),
     hn.Network([1, 2, 1, 2], activation="sigmoid", output="sigmoid", skips=[(0, 2), (1, 3)]),
+    hn.Network([2, 2, 2], output="poisson"),
     hn.Network([2, 2, 1], skips=[(0, 2)], mask=[0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 0]),
 ]
 FUNCTIONS = {
@@ -27,6 +28,7 @@ FUNCTIONS = {
     "tanh": math.tanh,
     "exp": math.exp,
     "ln": math.log,
+    "xlnx": lambda x: xlogy(x, x),
 }
 FUNCTIONS |= {
     f"{name}_slope": lambda a, f=f: (f(a + 1e-6) - f(a - 1e-6)) / 2e-6

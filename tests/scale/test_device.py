@@ -42,7 +42,7 @@ DEVICES = [torch.device("cpu"), *(["cuda"] if torch.cuda.is_available() else [])
 pytestmark = pytest.mark.parametrize("device", DEVICES, ids=str)
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", [*range(14), 101, 102])
 def test_the_core_gives_what_numpy_does(seed, device, fetched):
     p = random_problem(seed, rows=40, custom=False)
     loss = hn.Loss(p.net, p.X, p.targets, p.weights, device=device)
@@ -62,7 +62,7 @@ def test_the_core_gives_what_numpy_does(seed, device, fetched):
 
 
 @pytest.mark.parametrize("form", ["dense", "rows", "kronecker"])
-@pytest.mark.parametrize("seed", [3, 4, 5])
+@pytest.mark.parametrize("seed", [3, 4, 5, 101])
 def test_only_vectors_leave_the_device_in_training(form, seed, device, fetched):
     p = random_problem(seed, rows=40, custom=False)
     prior = hn.Prior.weight_decay(p.net)

@@ -23,7 +23,7 @@ class Network(Architecture):
     `sizes` counts the inputs, the units of each hidden layer, and the outputs.
     `activation` is "tanh", "sigmoid", "relu", "softplus", "sine", "identity" or three
     functions (h, h′, h″): one for all hidden layers, or a list with one each.
-    `output` is "linear", "sigmoid" or "softmax".
+    `output` is "linear", "sigmoid", "softmax" or "poisson".
     `skips` are pairs (from, to) of layer numbers, the inputs being layer 0. A layer with several
     sources has one matrix, with its columns in ascending order of source.
     `mask` is True for each connection that exists, in the unmasked network's `pack` order.
