@@ -34,9 +34,9 @@ def assert_same_both_ways(net, loss, w, X):
     assert all(passes._programs.values())
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", [*range(14), 100, 101])
 def test_random_graphs(seed):
-    p = random_problem(seed, rows=64 + 41 * seed, custom=False)
+    p = random_problem(seed, rows=64 + 41 * (seed % 50), custom=False)
     dtype = np.float32 if seed % 4 == 3 else np.float64
     w, X = p.w.astype(dtype), p.X.astype(dtype)
     assert_same_both_ways(p.net, hn.Loss(p.net, X, p.targets, p.weights), w, X)
@@ -58,10 +58,11 @@ def test_wide_layers_and_labels_on_each_kind_of_processor(registers, dtype, monk
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("name", ["exp", "tanh", "log1p"])
+@pytest.mark.parametrize("name", ["exp", "tanh", "log", "log1p"])
 def test_elementary_functions_to_the_last_bits(name, dtype):
     sizes = np.r_[0, np.geomspace(1e-30, 2000, 20_001), np.nan]
-    x = (sizes if name == "log1p" else np.r_[sizes, -sizes, np.inf, -np.inf]).astype(dtype)[:, None]
+    sizes = sizes[1:] if name == "log" else sizes
+    x = (sizes if "log" in name else np.r_[sizes, -sizes, np.inf, -np.inf]).astype(dtype)[:, None]
     compiled = program.Program(
         lambda columns: getattr(columns[0].tape, name)(columns[0]), np.dtype(dtype), [1], []
     )

@@ -62,7 +62,7 @@ def test_the_core_gives_what_numpy_does(seed, device, fetched):
 
 
 @pytest.mark.parametrize("form", ["dense", "rows", "kronecker"])
-@pytest.mark.parametrize("seed", [3, 4, 5, 101])
+@pytest.mark.parametrize("seed", [3, 4, 5])
 def test_only_vectors_leave_the_device_in_training(form, seed, device, fetched):
     p = random_problem(seed, rows=40, custom=False)
     prior = hn.Prior.weight_decay(p.net)

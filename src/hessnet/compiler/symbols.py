@@ -91,7 +91,7 @@ class Tape:
         return self.concat([part[None] for part in parts])
 
     def take(self, x: "Symbol", index: np.ndarray, *, axis: int) -> "Symbol":
-        return Symbol(self, x.ids.take(index, axis))
+        return x.take(index, axis)
 
     def permute_dims(self, x: "Symbol", axes: tuple[int, ...]) -> "Symbol":
         return Symbol(self, x.ids.transpose(axes))
@@ -159,6 +159,9 @@ class Symbol(NDArrayOperatorsMixin):
 
     def mean(self, axis: int, keepdims: bool = False) -> "Symbol":
         return self.sum(axis, keepdims) / self.shape[axis]
+
+    def take(self, index: np.ndarray, axis: int) -> "Symbol":
+        return Symbol(self.tape, self.ids.take(index, axis))
 
     def clip(self, low: float, high: float) -> "Symbol":
         return self.tape.elementwise("clip", self, low, high)

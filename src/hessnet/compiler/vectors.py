@@ -108,15 +108,18 @@ def tanh(x: Vector) -> Vector:
 
 
 def log1p(x: Vector) -> Vector:
-    """For finite x > −1: 1 + x = 2ᵏ m with m near 1, and log m = 2 atanh((m − 1) / (m + 1))."""
-    whole, mantissa = 1 + x, x.limits.nmant
-    shifter = _shifter(x)
-    k = whole.on_bits(("sub", x.bits_of(0.5**0.5)), ("ashr", mantissa), ("add", x.bits_of(shifter)))
+    whole = 1 + x
+    return log(whole, (x - (whole - 1)) / whole)
+
+
+def log(x: Vector, lost: Any = 0) -> Vector:
+    """For normal x > 0: x = 2ᵏ m with m near 1, and log m = 2 atanh((m − 1) / (m + 1))."""
+    mantissa, shifter = x.limits.nmant, _shifter(x)
+    k = x.on_bits(("sub", x.bits_of(0.5**0.5)), ("ashr", mantissa), ("add", x.bits_of(shifter)))
     k = k - shifter
-    m = whole * _power_of_two(0 - k)
+    m = x * _power_of_two(0 - k)
     s = (m - 1) / (m + 1)
     series = _polynomial(s * s, [2 / (2 * n + 1) for n in range(11 if x.double else 5)])
-    lost = (x - (whole - 1)) / whole
     return k * math.log(2) + (s * series + lost)
 
 
@@ -172,6 +175,7 @@ ELEMENTWISE: dict[str, Callable[..., Vector]] = {
     "equal": lambda x, y: x.choose(x.compare("==", y), 1, 0),
     "absolute": lambda x: x.intrinsic("fabs"),
     "exp": exp,
+    "log": log,
     "log1p": log1p,
     "tanh": tanh,
     "sin": sine,

@@ -55,7 +55,7 @@ class Encoder:
         """`unknown` is the feature of a missing number or an unseen category."""
         parts = []
         for kind, columns, parameters, before, after in self._by_kind:
-            values = coded[:, columns]
+            values = coded.take(columns, axis=1)
             if kind == MISSING:
                 parts.append(after.standard(np.isnan(values)))
             elif kind == CATEGORY:
@@ -66,7 +66,7 @@ class Encoder:
                     made = before.standard(values).clip(-FARTHEST, FARTHEST)
                 made = after.standard(warped(made, *parameters) if kind == WARPED else made)
                 parts.append(np.where(np.isnan(values), unknown, made))
-        return np.take(np.concatenate(parts, axis=1), self._order, axis=1)
+        return np.concatenate(parts, axis=1).take(self._order, axis=1) if parts[1:] else parts[0]
 
     def slopes(self, coded: np.ndarray, by_features: np.ndarray) -> np.ndarray:
         """From (N, K, features) derivatives to (N, K, columns). A category or a gap has none."""

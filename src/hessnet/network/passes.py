@@ -24,22 +24,24 @@ if TYPE_CHECKING:
 LEAST_ROWS = 64
 _MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
 _LEAST_JOB_ROWS, _LEAST_JOB_WORK = 400, 2e7  # below which a job ends before compiling has paid
-_TRAINING_REPEATS = 200
 _MOST_PROGRAMS = 256
 
-_in_job = ContextVar("in_job", default=False)
+_steps = ContextVar("steps", default=0)  # of the job that is running; 0 outside any
 _programs: dict[Any, "Program | None"] = {}
 
 
 @contextmanager
-def job(threads: int = 0) -> Iterator[None]:
-    """Work of a known length, such as a fit or a model's prediction, under `limited_threads`."""
-    token = _in_job.set(True)
+def job(threads: int = 0, *, steps: int = 400) -> Iterator[None]:
+    """Work of a known length, such as a fit or a model's prediction, under `limited_threads`.
+
+    `steps` is about how many steps it trains any one shape of network for.
+    """
+    token = _steps.set(steps)
     try:
         with limited_threads(threads):
             yield
     finally:
-        _in_job.reset(token)
+        _steps.reset(token)
 
 
 class _Network(Protocol):
@@ -65,9 +67,9 @@ class Pass:
         """
         if rows.count < LEAST_ROWS or not self._traceable or type(like) is not np.ndarray:
             return False
-        if not _in_job.get():
+        if not (steps := _steps.get()):
             return True
-        repeats = _TRAINING_REPEATS if summed and self.network.activation else 1
+        repeats = steps if summed and self.network.activation else 1
         work = repeats * rows.count * self.network.layout.full_size
         return rows.count >= _LEAST_JOB_ROWS and work >= _LEAST_JOB_WORK
 

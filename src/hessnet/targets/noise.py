@@ -5,7 +5,7 @@ All of it is fitted to the errors on held-out rows.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,6 +21,7 @@ from hessnet.data.screening import screened
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
+from hessnet.network.passes import job
 from hessnet.targets.problem import Problem
 
 _FLOOR = 1e-20  # of a squared scale, for standardised targets
@@ -80,21 +81,22 @@ class Noise:
 
 def fit_noises(problem: Problem, mean: np.ndarray, variance: np.ndarray, seed: int) -> list[Noise]:
     """From the held-out `mean` and `variance` of each row and target."""
-    targets = range(mean.shape[1])
-    return parallel_map(lambda k: _fit_noise(problem, k, mean[:, k], variance[:, k], seed), targets)
+    with job(steps=tuning.NOISE_STEPS):
+        fit = partial(_fit_noise, problem, mean, variance, seed)
+        return parallel_map(fit, range(mean.shape[1]))
 
 
 def _fit_noise(
-    problem: Problem, k: int, mean: np.ndarray, variance: np.ndarray, seed: int
+    problem: Problem, means: np.ndarray, variances: np.ndarray, seed: int, k: int
 ) -> Noise:
     weights = np.broadcast_to(problem.weights, problem.targets.shape)[:, k]
     rows = np.flatnonzero(weights)
     rows = rows[:: 1 + len(rows) // tuning.NOISE_ROWS]
-    features, mean = problem.features[rows], mean[rows]
+    features, mean = problem.features[rows], means[rows, k]
     weights = weights[rows] / weights[rows].mean()
     squares = (problem.targets[rows, k] - mean) ** 2 + _FLOOR
     level = float(np.median(squares) + 0.2 * squares.mean())
-    squares, variance = squares / level, variance[rows] / level
+    squares, variance = squares / level, variances[rows, k] / level
 
     chosen = np.arange(features.shape[1])
     if len(chosen) > tuning.NOISE_INPUTS:

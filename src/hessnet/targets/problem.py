@@ -51,5 +51,4 @@ class Problem:
 
     def loss(self, network: Network, projection: np.ndarray | None) -> Loss:
         X = self.features if projection is None else self.features @ projection
-        weights = None if (self.weights == 1).all() else self.weights
-        return Loss(network, X, self.targets, weights, device=self.device)
+        return Loss(network, X, self.targets, self.weights, device=self.device)
