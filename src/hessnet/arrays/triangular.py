@@ -10,6 +10,7 @@ from scipy.linalg.blas import dtrmv
 from hessnet.arrays.namespace import Array, empty, identity, namespace
 from hessnet.arrays.threads import parallel_map, single_blas
 
+_SMALL = 48
 _PANEL = 96
 _FEW_COLUMNS = 6  # up to which a product with each is quicker than one with all
 
@@ -61,10 +62,23 @@ def cholesky_solve(factor: Array, b: Array) -> Array:
 
 
 def invert_lower(factor: Array) -> Array:
-    if type(factor) is np.ndarray:
-        return get_lapack_funcs("trtri", (factor,))(factor.T)[0].T
-    unit = identity(len(factor), factor)
-    return namespace(factor).linalg.solve_triangular(factor, unit, upper=False)
+    """L⁻¹ by halves, in matrix products that release the lock: a tenth of a mid-sized fit."""
+    if type(factor) is not np.ndarray:
+        unit = identity(len(factor), factor)
+        return namespace(factor).linalg.solve_triangular(factor, unit, upper=False)
+    inverse = np.zeros(factor.shape, factor.dtype)
+    _invert_into(inverse, factor)
+    return inverse
+
+
+def _invert_into(inverse: np.ndarray, factor: np.ndarray) -> None:
+    if len(factor) <= _SMALL:
+        inverse[...] = get_lapack_funcs("trtri", (factor,))(factor, lower=1)[0]
+        return
+    top, bottom = slice(len(factor) // 2), slice(len(factor) // 2, None)
+    _invert_into(inverse[top, top], factor[top, top])
+    _invert_into(inverse[bottom, bottom], factor[bottom, bottom])
+    inverse[bottom, top] = -inverse[bottom, bottom] @ (factor[bottom, top] @ inverse[top, top])
 
 
 def lower_times(lower: Array, columns: Array) -> Array:

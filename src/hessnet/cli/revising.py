@@ -17,13 +17,7 @@ from hessnet.formats.tables.training import groups_of
 
 
 def run(
-    model: Path,
-    data: Path,
-    options: Options,
-    missing: Any,
-    out: Path | None,
-    as_json: bool,
-    **pruning: Any,
+    model: Path, data: Path, options: Options, missing: Any, out: Any, as_json: bool, **pruning: Any
 ) -> None:
     """Prune if there are settings for it, and else refit."""
     word = "pruned" if pruning else "refit"

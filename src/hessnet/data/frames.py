@@ -116,11 +116,8 @@ def _prevailing(parts: tuple[tuple[Column | None, int], ...]) -> Column:
     rows = Counter[str]()
     for column, count in parts:
         rows[column.kind if column else ""] += count
-    return max(
-        (column for column, _ in parts if column),
-        key=lambda column: (rows[column.kind], bool(column.decimal or column.date_order)),
-        default=Column("number"),
-    )
+    found = [column for column, _ in parts if column] or [Column("number")]
+    return max(found, key=lambda c: (rows[c.kind], bool(c.decimal or c.date_order)))
 
 
 def _label_counts(places: list[int], most: float, X: Any) -> list[list[tuple[str, int]]]:

@@ -111,9 +111,8 @@ class DenseInverse(Exact):
             for matrix in forward.layout.matrices(self.root)[1:]
         ]
         by_unit = np.empty((rows, units[-1] * W))
-        for layer, root, (start, stop) in zip(
-            layers, self._by_inputs, pairwise(units), strict=True
-        ):
+        each = zip(layers, self._by_inputs, pairwise(units), strict=True)
+        for layer, root, (start, stop) in each:
             np.matmul(forward.inputs[layer.number].T, root, out=by_unit[:, start * W : stop * W])
         deltas = np.concatenate([backward.delta[each.number] * forward.ones for each in layers], 1)
         whitened = deltas.transpose(2, 0, 1).copy() @ by_unit.reshape(rows, -1, W)

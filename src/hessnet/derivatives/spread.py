@@ -148,7 +148,7 @@ class SpreadLoss(Loss):
 
     def rounded(self) -> "SpreadLoss":
         """Values and gradients are worked out in float32 within a part, and added in float64."""
-        other = copy.copy(self)
+        other = self._made()
         other._rounded = True
         return other
 

@@ -1,6 +1,7 @@
 """Setting aside a few numeric targets, where that makes the model better on all the others."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ def set_aside(search: Search, rows: CodedRows, selection: Selection) -> Selectio
             break
         other = cross_validate(search, rows._replace(weights=rows.weights * ~suspects), round_)
         before, after = (
-            np.log((np.where(suspects, 0, _errors(s)) ** 2).sum(0) + 1e-300) + 2 * np.log(_unit(s))
+            np.log((np.where(suspects, 0, _errors(s)) ** 2).sum(0) + 1e-300)
+            + 2 * np.log(_spread(s))
             for s in (selection, other)
         )
         if (before - after)[suspects.any(0)].mean() < tuning.OUTLIER_GAIN:
@@ -72,12 +74,11 @@ def with_limits_in_use(target: Target, counts: np.ndarray) -> Target:
 
 
 def _errors(selection: Selection) -> np.ndarray:
-    """Of the held-out predictions, in `_unit`s."""
+    """Of the held-out predictions, in standard deviations of the targets."""
     return selection.stack.outputs - selection.problem.targets
 
 
-def _unit(selection: Selection) -> np.ndarray:
-    assert isinstance(selection.target, Numbers)
+def _spread(selection: Any) -> np.ndarray:
     return selection.target.scale.spread
 
 
@@ -133,7 +134,7 @@ def _dominate(suspects: np.ndarray, selection: Selection) -> bool:
 
 def _far_out(selection: Selection, events: np.ndarray, bands: int) -> np.ndarray:
     """Errors far beyond those of all rows, and beyond those of rows with a like prediction."""
-    errors, events = _errors(selection), events / _unit(selection)
+    errors, events = _errors(selection), events / _spread(selection)
     sizes, far = np.abs(errors - np.median(errors, axis=0)), np.zeros(errors.shape, bool)
     bands = np.clip(len(errors) // tuning.BAND_ROWS, 1, bands)
     for k, own in enumerate(sizes.T):

@@ -92,9 +92,8 @@ class Runner:
 
     def stage(self, title: str, start: float = 0.0, stop: float = 1.0) -> Callable[[float], None]:
         """A `report` for work that takes a stage from one part of its whole to another."""
-        return lambda part: self.progress(
-            title, round(1000 * (start + part * (stop - start))), 1000
-        )
+        span = stop - start
+        return lambda part: self.progress(title, round(1000 * (start + part * span)), 1000)
 
     def where_rows_are(self, parts: Parts, title: str, work: Callable[[Part], Outcome]) -> Outcome:
         """`work` on all the rows of `parts`: here, or on one worker of their cluster."""

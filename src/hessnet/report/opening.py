@@ -103,9 +103,7 @@ def has_learnt(found: Findings) -> bool:
 def what_to_look_at(found: Findings, lines: np.ndarray, unit: str) -> str:
     """`lines` are the rows' numbers for the reader, and `unit` is what they count."""
     if found.surprises is None:
-        first = (
-            "A pruned model cannot check its rows, so see the report of the model before pruning"
-        )
+        first = "A pruned model cannot check its rows, so see the report from before pruning"
     elif len(rows := found.surprises["row"][found.surprises["suspicious"]].unique()):
         one = len(rows) == 1
         places = f"{unit}{'s' * (not one)} {joined([str(line) for line in lines[rows]])}"

@@ -97,12 +97,7 @@ class Target(ABC):
 
     @abstractmethod
     def validation(
-        self,
-        seen: "Predictive",
-        linear: np.ndarray,
-        rows: CodedRows,
-        kept: np.ndarray,
-        outliers: Any,
+        self, seen: Any, linear: np.ndarray, rows: CodedRows, kept: np.ndarray, outliers: Any
     ) -> Scores:
         """The held-out figures. `linear` are a linear model's outputs, `kept` are the weights
         without outliers, and `outliers` counts those for each target of the whole table.

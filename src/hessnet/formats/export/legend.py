@@ -29,10 +29,8 @@ class Legend:
             about = f"the probability that {quoted(targets[0])} is"
             self.results = [("p", label, about) for label in as_text(model.target.classes)]
         else:
-            self.results = [("y", name, "the expected") for name in targets]
-            self.results += [
-                ("std", name, "the standard deviation of") for name in targets
-            ] * error_bars
+            kinds = [("y", "the expected")] + [("std", "the standard deviation of")] * error_bars
+            self.results = [(prefix, name, about) for prefix, about in kinds for name in targets]
         self.outputs = _identifiers(result[:2] for result in self.results)
 
     def lines(self) -> list[str]:

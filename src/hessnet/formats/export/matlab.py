@@ -54,11 +54,8 @@ def render(recording: Recording, name: str) -> bytes:
         definitions = _MATLAB.definitions({loop.operation for loop in loops.loops})
     usage = [f"Y = {name}(X) gives a row of outputs for each row of inputs."]
     rows = _ROWS.format(inputs=len(recording.inputs), outputs=len(recording.outputs))
-    return encoded(
-        [f"function Y = {name}(X)", *_MATLAB.heading(usage, recording), rows],
-        ["function y = one_row(x)", *body, "end"],
-        definitions,
-    )
+    function = [f"function Y = {name}(X)", *_MATLAB.heading(usage, recording), rows]
+    return encoded(function, ["function y = one_row(x)", *body, "end"], definitions)
 
 
 def _body(loops: LoopProgram) -> list[str]:
