@@ -9,6 +9,7 @@ from .derivatives.checker import check_derivatives as check_derivatives
 from .derivatives.curvature import Curvature as Curvature
 from .derivatives.loss import Loss as Loss
 from .derivatives.network import Network as Network
+from .estimators.base import OutlierWarning as OutlierWarning
 from .estimators.classifier import Classifier as Classifier
 from .estimators.loading import load as load
 from .estimators.regressor import Regressor as Regressor

@@ -6,12 +6,29 @@ Inputs and targets are standardised by the time that these apply. None is keyed 
 from math import inf
 
 # Encoding
-MOST_CATEGORIES = 200  # a column's commonest get a feature each; more would outgrow the networks
+MOST_CATEGORIES = 200  # with a feature each; more would outgrow the networks, and get effects
+MARKED_SHARE = 0.01  # of the rows, from which one of those still has a feature of its own
+EFFECT_ROUNDS, EFFECT_UPDATES, EFFECT_RATIOS = 5, 20, (1e-4, 1e4)  # until they hardly move
+EFFECT_TERMS, EFFECT_RIDGE, MOST_EFFECTS = 300, 1.0, 20  # features and outputs: the fit stays quick
+EFFECT_WIDTH = 10  # typical distances from the median, within which a target is taken as it is
 MARK_SPREAD = 0.5  # of a category or a gap; by its own deviation a rare one is cheap to overfit
 WARP_ROWS = 5000  # enough to judge a column's shape
 WARP_FROM = 1.0  # squared skewness and kurtosis; a milder shape is no trouble to a tanh
 WARP_WIDTHS = 0.01, 10, 7  # least, most and count, in typical distances from the median
 SWAMPED, SWAMPED_WIDTH = 10.0, 3  # such distances: a deviation that is a few typos, and its warp
+
+# The family of a numeric target
+CHOICE_ROWS, CHOICE_ROUNDS = 500, 6  # enough to tell scales apart; to settle censored values
+FAMILY_ODDS = 2.0  # nats that each bound must gain, since values may only happen to lie within it
+CURVE_GAIN = 0.04  # nats a row that a curved scale must gain, as it shifts a network's attention
+FAMILY_ERROR = 2.0  # standard errors by which its squared error may exceed the plain scale's
+NEAR_END = 0.9  # of 1 or 100; values that stay further below are no sign of a share
+PILE_SHARE, PILE_RATIO = 0.02, 3  # of the rows, and times any other tie: no accident of rounding
+KNEES, LOG_KNEE = (0.01, 0.1), 2  # shares of the span: nearly plain scales, and a logarithmic one
+MARGINS = 0.03, 0.3, 1.5  # usual distances from a bound, that the scale goes on beyond it
+OPEN_END = 20  # spans of the data, at which a scale with only an upper bound has its floor
+LEAST_CENSORED_WEIGHT = 0.05  # or nothing would hold a network where all values are censored
+LEAST_NOISE = 0.02  # of the usual known error's variance, so that no value counts without end
 
 # Folds. Each adds members, so a small table can afford more.
 FOLDS = (1000, 8), (1200, 6), (4000, 5), (20_000, 4), (inf, 3)  # up to so many rows, so many folds
@@ -31,6 +48,16 @@ BROAD_CLASS_PRIOR_SCALE, BROAD_CLASS_UNITS = 1 / 3, (16, 80)  # borders bear a w
 MOST_LINEAR_INPUTS, SPARSE_INPUTS = 1500, 2  # a dense posterior's limit; times the deep kind's
 SCREENING_ROWS = 4000  # enough to rank the inputs
 SCREENING_MARGIN = 3  # times chance, by which a curve must beat a line: it has more freedom
+
+# A Gaussian process, for the few rows on which the evidence has little to go on. Its priors are
+# log-normal, each a usual value and the deviation of the log.
+PROCESS_VALUES, PROCESS_INPUTS = 150, 30  # rows × targets; beyond, networks do better
+PROCESS_ROWS = 8  # at so many rows, half of the weight is the process's whatever the stack says
+FREQUENCIES, PROCESS_MEMBERS = 200, 4  # each member draws its own, and has one fold's lengths
+DETAIL_POWER = 4  # a third of the frequencies then come from the spectrum's highest 1%
+USUAL_LENGTH, LENGTH_SPREAD = 3.0, 1.5  # times √inputs, at which a distance stays the same
+SIGNAL_PRIOR, NOISE_PRIOR = (3.0, 2.5), (0.02, 3.0)  # variances
+PROCESS_STEPS, PROCESS_STARTS = 30, ((1, 0.1), (4, 0.01))  # lengths so much shorter, such noise
 
 # A trial. A strength is (how often γ counts in α, the cap on β × held-out squared error).
 FREE_STEPS = 10  # under the weak first prior, so that the evidence has features to judge
@@ -73,7 +100,10 @@ NOISE_GAMMA_MULTIPLIER = 1.5  # so that even noise stays flat
 FIRST_DEGREES, FIRST_FACTOR = 6.0, 0.5  # assumed while the noise's shape is fitted
 USUAL_DEGREES, DEGREES = 10, (3.0, 100.0)  # of Student's t, which needs over 2 to have a variance
 FACTORS = 0.1, 10  # on the committee's variance, which held-out rows say little about
-LUCK_ROWS = 10  # about how many rows' worth of luck the choices on the same errors take up
+LUCK_ROWS = 5  # about how many rows' worth of luck the choices on the same errors take up
+LUCK_GROUPS = 8  # likewise in groups, each of which errs as one
+SKEW_SPREAD, SKEWS, SHIFT_SPREAD = 0.4, (-1.5, 1.5), 0.3  # few rows should leave errors symmetric
+INPUT_POINTS = 128  # stand for the inputs' errors; fewer would blur a 95% interval
 AVERAGED_AWAY, MOST_AVERAGED = 0.8, 0.5  # of one network's chance error, by others of its kind
 MANY_GAPS = 12  # in a column, from which the errors that they cause show in the noise
 
@@ -85,10 +115,27 @@ OUTLIER_NEIGHBOURS, OUTLIER_ROUNDS = 4, 3  # a huge outlier can hide a smaller o
 OUTLIER_GAIN = 0.2  # in the log of the other rows' squared error, for the new trials to stand
 OUTLIER_BANDS, BAND_ROWS = 10, 25  # of like predictions, since the noise may grow with them
 EVENT_PILE = 0.25  # of the targets; if so many are one value, the others are events
+ISOLATED, FEATURE_HEIGHT = 1.3, 100  # times most rows' spacing; deviations of a real peak
+SLIP_RANGE, CODE_ODDS = 14, 100  # a slip's size spans e¹⁴; one value again and again is a code
+TAIL_ODDS, LEAST_TAIL = 20, 5  # nats against slips, which are far commoner; rows that could show it
+SLIP_IN_TAIL, LEAST_TAIL_WIDTH = 3, 0.25  # nats by which a value may miss a tail; of its offset
+TAIL_UNITS, TAIL_STEPS, TAIL_ROWS = 3, 60, 5000  # few events settle few weights
+
+# Repeated units and time
+UNIT_SHARE, UNIT_COLUMNS = 0.7, 12  # units for each different row; columns tried as varying
+LEAST_UNITS, TELLING_SHARE = 5, 0.3  # values of one input, and their share of the units
+RUNNING_ERRORS, LEAST_PERIOD_ROWS = 0.3, 45  # correlation of neighbours; rows to make three periods
+STRUCTURE_FOLDS, LEAST_WIDENING = 4, 1.15  # fewer folds and one kind make the error a little high
+LUCK_UNITS, PERIODS = 5, 10  # as `LUCK_ROWS`; two periods that are held out count as so many units
 
 # The region of the data, and relevance
 RANGE_MARGIN, REGION_SLACK = 0.05, 2.0  # on a column's range and on the largest squared distance
 REGION_NUMBERS, REGION_ROWS_EACH = 100, 8  # with fewer rows, every new row would look unusual
+COVER_AXES, COVER_ROWS, COVERED = 12, 5000, 0.99  # the last rows may be typos, far from all others
+CLUSTER_ROWS, LEAST_CLUSTER, MOST_CLUSTERS = 5, 3, 100  # small enough to leave a hole open
+LEAST_SLOPE, LEAST_RELATIVE_SLOPE = 0.3, 0.1  # what is flat in the data need not stay so
+BENDING = 1.0  # radii of a ball, over which a departure grows as a parabola
+HOLE_MARGIN = 0.15  # standard deviations beyond the balls, from which a row is marked
 RELEVANCE_ROWS, RELEVANCE_CELLS = (100, 400), 40_000  # a wide table is judged on fewer rows
 RELATED, MOST_RELATED = 0.3, 150  # unexplained share of a column's variance; features searched
 

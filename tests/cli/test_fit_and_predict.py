@@ -142,7 +142,7 @@ def test_missing_codes_hold_in_training_prediction_and_python(fit, predict):
     )
     fit(gaps)
     expected = predict(gaps).wear_pred
-    assert "give --missing -9999" in fit(gaps.fillna(-9999))["notes"][-1]
+    assert "give --missing -9999" in str(fit(gaps.fillna(-9999))["notes"])
     summary = fit(gaps.fillna(-200), "--missing", "-200")
     assert (summary["rows"], summary["rows_without_target"]) == (57, 3)
     assert predict(gaps.fillna(-200)).wear_pred.equals(expected)

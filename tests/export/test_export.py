@@ -8,11 +8,13 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from keep_models import KEPT, made_up
 from running import RUNNERS
 
 import hessnet as hn
 from hessnet.cli.process import run
 from hessnet.data.schema import Column
+from hessnet.formats.archive import VERSION
 from hessnet.formats.export import dialect
 from hessnet.model.committee import Committee, Member
 
@@ -94,6 +96,15 @@ def check(model, X, path, error_bars=False):
     found = RUNNERS[path.suffix](path, coded, expected.shape[1])
     tolerance = 1e-5 if path.suffix == ".onnx" else 1e-9
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["families", "process", "units", "tail", "effects"])
+@pytest.mark.parametrize("suffix", RUNNERS)
+def test_every_part_of_an_error_bar_is_exported(name, suffix, tmp_path):
+    model = hn.load((folder := KEPT / f"version-{VERSION}") / f"{name}.hessnet")
+    known = made_up(15, 2)[:2]  # these are units that one of the models has seen
+    X = pd.concat([pd.read_csv(folder / "rows.csv", parse_dates=["cast"]), known])
+    check(model, X[model.feature_names_in_], tmp_path / f"model{suffix}", error_bars=True)
 
 
 @pytest.mark.parametrize("task", ["one target", "two targets", "two classes", "three classes"])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import hessnet as hn
 from hessnet.cli.process import run
@@ -47,6 +48,29 @@ def with_covariance(form, X, y):
     return model.holding(replace(model.model_, members=members))
 
 
+def shaped(X, table):
+    """Few rows, a count with a gap, and a share; repeated units; a tail; and many labels."""
+    rng = np.random.default_rng(0)
+    y = pd.DataFrame(
+        {"cracks": rng.poisson(np.exp(table.load) / 3), "share": expit(3 * table.wear)}
+    )
+    y["cracks"] = y.cracks.mask(y.index == 3)
+    units, long = made_up(15, 2).iloc[np.arange(90) // 6], made_up(700, 3)
+    units = units.assign(load=np.arange(90) % 6 / 2, heat=units.heat.fillna(1))
+    labels = long.assign(alloy=[f"mix {n // 2}" for n in range(500)] + [*long.alloy[500:]])
+    failing = long.wear + rng.binomial(1, long.load / 50) * rng.normal(90, 9, 700)
+    few = hn.Regressor().fit(table[["load"]][:12], np.sin(table.load[:12]).rename("wear"))
+    process = replace(few.members_[-1], share=1.0)
+    plain, numbers = {"hidden": (), "family": "real"}, ["load", "heat"]
+    return {
+        "families": hn.Regressor(**SMALL, family={"cracks": "count", "share": (0, 1)}).fit(X, y),
+        "process": few.holding(replace(few.model_, members=Committee([process]))),
+        "units": hn.Regressor(**SMALL).fit(units[X.columns], units.wear + units.load),
+        "tail": hn.Regressor(**plain).fit(long[numbers], failing.rename("wear")),
+        "effects": hn.Regressor(**plain).fit(labels[X.columns], long.wear),
+    }
+
+
 def models():
     table = made_up(60, 0)
     X, numbers = table[["load", "heat", "alloy", "cast"]], table[["load", "heat"]]
@@ -58,6 +82,7 @@ def models():
         "low-rank": with_covariance("rows", numbers, table.wear),
         "kronecker": with_covariance("kronecker", numbers, table.wear),
         "pruned": hn.Regressor(**SMALL).fit(X, table.wear).prune(X, table.wear, keep=6),
+        **shaped(X, table),
     }
 
 

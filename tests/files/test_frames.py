@@ -33,9 +33,9 @@ def test_a_frame_gives_the_commands_model(cells, categories, dtype, tmp_path, mo
     np.testing.assert_allclose(in_python.predict(X, True), by_command.predict(X, True), rtol=1e-9)
 
 
-def test_the_dtype_category_makes_digits_labels():
-    X = pd.DataFrame({"x": pd.Categorical(["1", "2", "1.0", "3+", "?", "2"] * 4)})
-    assert hn.Regressor(hidden=()).fit(X, Y).encoder_.categories == [["1", "2", "3+"]]
+def test_the_dtype_category_keeps_its_labels_apart():
+    X = pd.DataFrame({"x": pd.Categorical(["1.1", "Aa", "1.10", "AA", "?", "Aa"] * 4)})
+    assert hn.Regressor(hidden=()).fit(X, Y).encoder_.categories == [["1.1", "1.10", "AA", "Aa"]]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_every_covariance_is_kept_and_every_key_is_documented():
     forms = {member["covariance"]["form"] for d in documents for member in d["members"]}
     assert forms == {"dense", "low rank", "kronecker"}
     for document in documents:
-        document["validation"] = {}
+        document["validation"] = document["settings"]["family"] = {}
     keys = {key for node, key in places_in(documents) if isinstance(node, dict)}
     manual = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text(encoding="utf-8")
     assert keys - set(re.findall(r"`(\w+)`", manual)) == set()

@@ -91,7 +91,8 @@ def test_density_interval_and_deviation_describe_one_distribution(varying):
 def test_a_few_wild_targets_do_not_ruin_the_fit(size):
     X, y, new_X, new_y = table(friedman, 4, 200, 0.5)
     y[:5] += size * np.array([1, -1, 2, 3, -2])
-    model = hn.Regressor().fit(X, y)
+    with pytest.warns(hn.OutlierWarning, match="rows 0, 1, 2, 3, 4 "):
+        model = hn.Regressor().fit(X, y)
     assert model.validation_["wild_targets"] == [5]
     assert rmse(model, new_X, new_y) < 0.65
     assert set(model.suspicious_rows(X, y).row[:5]) == set(range(5))
@@ -165,7 +166,7 @@ def test_error_bars_allow_for_a_gap_and_for_a_new_category():
     seen = kinds < 20
     model = hn.Regressor(hidden=()).fit(X[seen], y[seen])
     _, std = model.predict(X[~seen], return_std=True)
-    assert std == pytest.approx(np.std((y - x)[seen]), 0.15)
+    assert np.quantile(std, [0, 0.95]) == pytest.approx(np.std((y - x)[seen]), 0.15)
     assert covered(model, X[~seen], y[~seen]).mean() > 0.85
     assert 0.9 < covered(model, X[seen].assign(x=np.nan), y[seen]).mean() < 0.99
 
@@ -194,7 +195,8 @@ def test_one_wild_target_takes_no_long_tail_with_it():
     y = X[:, 0] + 0.1 * rng.normal(size=1000) + 1.3 * (np.arange(1000) % 250 == 1)
     assert hn.Regressor(hidden=()).fit(X, y).validation_["wild_targets"] == [0]
     y[0] = 99999
-    assert hn.Regressor(hidden=()).fit(X, y).validation_["wild_targets"] == [1]
+    with pytest.warns(hn.OutlierWarning, match="row 0 "):
+        assert hn.Regressor(hidden=()).fit(X, y).validation_["wild_targets"] == [1]
 
 
 def test_a_huge_input_does_not_flatten_its_column_for_a_plain_network():

@@ -19,7 +19,7 @@ def test_saved_models(path):
 
     def parts(features):
         found = model.target.distribution(features, *model.members.moments(features))
-        return np.array(list(vars(found).values())[1:])
+        return np.array([each for each in vars(found).values() if type(each) is np.ndarray])
 
     for rows in (1, 3):
         assert_close(parts(features[:rows]), parts(features)[:, :rows])

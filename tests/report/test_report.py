@@ -94,7 +94,8 @@ def test_a_typo_is_named_by_its_line(report, monkeypatch, quick_work):
     X, y = table()
     y[17] = 5000
     weights = np.r_[0, 0, np.ones(198)]
-    model = hn.Regressor(**SMALL).fit(X, y, weights)
+    with pytest.warns(hn.OutlierWarning):
+        model = hn.Regressor(**SMALL).fit(X, y, weights)
     page = report(model, X, y, lines=np.arange(200) + 5, sample_weight=weights)
     good, _, look = page.inside("dd")
     assert good.startswith("Apart from 1 wild value") and "linear" not in good

@@ -45,7 +45,8 @@ def test_a_linear_model_is_least_squares_on_all_rows_whatever_the_threads():
 def test_a_wild_target_that_the_sample_misses_is_set_aside():
     X, y, _ = long_table(8000)
     y[[1234, 5678]] = 1e9, -1e200
-    model = hn.Regressor(**SMALL).fit(X, y)
+    with pytest.warns(hn.OutlierWarning, match="rows 1234, 5678 "):
+        model = hn.Regressor(**SMALL).fit(X, y)
     assert model.validation_["wild_targets"] == [2]
     assert_good(model)
 
@@ -116,7 +117,7 @@ def test_the_command_streams_text_and_parquet_alike(tmp_path, capsys, monkeypatc
     summary, model = fitted(capsys, tmp_path / "t.csv", "--group", "batch")
     assert (summary["rows"], summary["rows_without_target"]) == (7998, 2)
     assert list(summary["columns"]) == list(X)
-    assert "the target is wild on line 6002" in summary["notes"]
+    assert "the target is wild on line 6002;" in summary["notes"][-1]
     assert summary["columns"]["alloy"] == "3 categories"
     assert set(summary["left_out"]) == {"id", "serial", "nothing", "batch"}
     assert_good(model)
@@ -188,7 +189,8 @@ def test_a_long_table_of_classes_comes_near_the_true_probabilities(classes):
     y = (rng.random((len(X), 1)) > truth.cumsum(1)).sum(1)
     model = hn.Classifier().fit(X[:12_000], y[:12_000])
     assert model.held_out_.rows is not None
+    held = model.held_out_.rows
+    best = -np.log(truth[held, y[held]]).mean()
+    assert model.validation_["log_loss"] == pytest.approx(best, abs=0.04)
     truth, found = truth[12_000:], model.predict_proba(X[12_000:])
     assert (truth * np.log(truth / found)).sum(1).mean() < 0.02
-    entropy = -(truth * np.log(truth)).sum(1).mean()
-    assert model.validation_["log_loss"] == pytest.approx(entropy, abs=0.08)

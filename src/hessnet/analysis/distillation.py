@@ -22,7 +22,7 @@ from hessnet.data.encoding import Encoder
 from hessnet.derivatives.network import Network
 from hessnet.fit.recipes import picking
 from hessnet.fit.runner import Progress
-from hessnet.fit.table import counted
+from hessnet.fit.table import at_full_weight, counted
 from hessnet.model.committee import PRUNED, Committee, Member
 from hessnet.model.model import Model
 from hessnet.network.passes import job
@@ -65,7 +65,7 @@ def pruned(
     options: dict[str, Any] = {"keep": keep, "remove": remove, "method": method}
     check_pruning(tolerance=tolerance, **options)
     require_training_rows(model, rows := counted(rows))
-    target, real = model.target, model.problem(*rows[:3])
+    target, real = model.target, model.problem(at_full_weight(rows))
     features = model.encoder.features(nearby_rows(rows.coded, model.encoder))
     with job(model.settings.threads(features)):
         teacher, on_real = (

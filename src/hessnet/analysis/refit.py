@@ -17,7 +17,7 @@ from hessnet.fit.fit import fit
 from hessnet.fit.growth import sampled_posterior
 from hessnet.fit.runner import Progress, Runner
 from hessnet.fit.sampling import is_long
-from hessnet.fit.table import coded_rows, coded_table, counted
+from hessnet.fit.table import at_full_weight, coded_rows, coded_table, counted
 from hessnet.fit.trials import form_for
 from hessnet.model.committee import Committee, Member
 from hessnet.model.model import Model
@@ -31,17 +31,34 @@ _MOST_RESCALING = 1.5  # of a column's standard deviation, as when a typo comes 
 _MOST_DRIFT = 0.2  # of the log-likelihood per target
 
 
-def refit(model: Model, X: Any, y: Any, weights: Any, groups: Any, progress: Progress) -> Model:
-    """A Dask collection always gets a new fit. So does a pruned model, which is pruned again."""
+def refit(
+    model: Model, X: Any, y: Any, sample_weight: Any, groups: Any, progress: Progress, **known: Any
+) -> Model:
+    """A Dask collection always gets a new fit. So does a pruned model, which is pruned again.
+
+    `known` may hold `y_std` and `censored`.
+    """
     schema, target, settings = model.schema, model.target, model.settings
     if not is_dask(X) or model.is_pruned:
-        rows = counted(coded_rows(schema, target, X, y, weights))
+        rows = counted(coded_rows(schema, target, X, y, sample_weight, **known))
         if not model.is_pruned and (near := _moved(model, rows)):
             return near
-    table = coded_table(type(target), X, y, weights, groups, like=schema, names=target.names)
+    table = coded_table(
+        type(target),
+        X,
+        y,
+        sample_weight,
+        groups,
+        like=schema,
+        names=target.names,
+        family=settings.family,
+        **known,
+    )
     new = fit(table, settings, Runner(progress, settings.max_seconds))
     if model.is_pruned:
-        return pruned(new, coded_rows(new.schema, new.target, X, y, weights), progress)
+        return pruned(
+            new, coded_rows(new.schema, new.target, X, y, sample_weight, **known), progress
+        )
     return new
 
 
@@ -50,10 +67,14 @@ def _moved(model: Model, rows: CodedRows) -> Model | None:
     count, target = len(rows.coded), model.target
     if abs(count - model.n_rows) > max(2, _MOST_CHANGE * model.n_rows) or not count:
         return None
+    if model.encoder.effects:  # they hold the old rows' targets
+        return None
     if (target.strata(rows.values) < 0).any() or not _has_features_for(model.encoder, rows):
         return None
     with job(model.settings.threads(rows.coded)):
-        problem = replace(model.problem(*rows[:3]), device=checked_device(model.settings.device))
+        problem = replace(
+            model.problem(at_full_weight(rows)), device=checked_device(model.settings.device)
+        )
         outputs = model.members.outputs(problem.features)
         if not target.still_fits(rows, problem, outputs, model.validation):
             return None
@@ -67,7 +88,13 @@ def _moved(model: Model, rows: CodedRows) -> Model | None:
             return None
         lowest, highest = ranges(rows.coded)
         encoder = replace(model.encoder, lowest=lowest, highest=highest)
-        changes = {"members": members, "encoder": encoder, "n_rows": count, "held_out": None}
+        changes = {
+            "members": members,
+            "encoder": encoder,
+            "n_rows": count,
+            "held_out": None,
+            "outlier_rows": (),
+        }
         return Model.around(problem.features, **vars(model) | changes)
 
 

@@ -108,6 +108,14 @@ class Rows:
         return Block(start, tuple([c if c is None else c[start:stop] for c in self.columns]))
 
 
+def in_blocks(function: Callable[..., Array], *columns: Array, rows: int = 2000) -> Array:
+    """`function` of all the rows, a few at a time, for one whose working arrays are wide."""
+    if len(columns[0]) <= rows:
+        return function(*columns)
+    starts = range(0, len(columns[0]), rows)
+    return np.concatenate([function(*(c[n : n + rows] for c in columns)) for n in starts])
+
+
 @lru_cache(maxsize=1024)
 def _lanes(rows: int, itemsize: int, cost: Cost, accelerated: bool) -> tuple[tuple[int, ...], ...]:
     """For each thread's run of blocks, their edges."""

@@ -177,6 +177,7 @@ class Training:
             counts = self.loss.counts()
             left = np.maximum(counts - self.gamma * self._shares(covariance), counts / 20)
             wanted = np.minimum(left / (2 * self.loss.by_output(self.w)), self.most_beta)
+            wanted = np.where(counts > 0, wanted, self.beta)
             self.beta = np.clip(wanted, self.beta / 10, self.beta * 4)
 
     def _shares(self, covariance: Inverse) -> Any:

@@ -60,6 +60,25 @@ def fit(
     drop: Annotated[Names, Option(metavar="COLS", help="Leave these columns out.")] = None,
     categorical: Annotated[Names, Option(metavar="COLS", help="These hold categories.")] = None,
     missing: shared.Missing = None,
+    family: Annotated[
+        Names,
+        Option(metavar="KIND", help="real, positive, count or bounds such as 0,100; or COL=KIND."),
+    ] = None,
+    keep_outliers: Annotated[
+        bool, Option("--keep-outliers", help="Take every target as true.")
+    ] = False,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="How many times each row counts.")
+    ] = None,
+    target_std: Annotated[
+        Names, Option(metavar="COL", help="Each target's measurement error.")
+    ] = None,
+    censored: Annotated[
+        Names, Option(metavar="COL", help="1 where the true value is above the target, -1 below.")
+    ] = None,
+    observed: Annotated[
+        Names, Option(metavar="COL", help="1 where the target is true, 0 where that lies above.")
+    ] = None,
     hidden: Annotated[
         str, Option(metavar="SIZES", help="Hidden layers, such as 16,8; 0 for none.")
     ] = "auto",
@@ -83,10 +102,13 @@ def fit(
     from hessnet.cli import fitting
     from hessnet.formats.tables.training import Choices
 
-    choices = Choices(
-        target, task, group, inputs or (), drop or (), categorical or (), missing or ()
-    )
-    settings = fitting.settings(hidden, committee, seed, max_seconds, device)
+    named = {"target-std": target_std, "censored": censored, "observed": observed}
+    measures = [(role, name) for role, names in named.items() for name in names or ()]
+    measures += [("weight", weight)] if weight else []
+    columns = inputs or (), drop or (), categorical or ()
+    families = list(map(fitting.family, family or ()))
+    choices = Choices(target, task, group, *columns, missing or (), measures, families)
+    settings = fitting.settings(hidden, committee, seed, max_seconds, device, keep_outliers)
     fitting.run(data, options, choices, settings, out, test, report, as_json, scheduler)
 
 

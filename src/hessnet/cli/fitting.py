@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hessnet.arrays.devices import checked_device
 from hessnet.cli.cluster import sender
 from hessnet.cli.console import check_model_output, check_output, show
 from hessnet.cli.progress import progress_bar
-from hessnet.cli.summary import as_text
+from hessnet.cli.summary import as_text, slip_notes
 from hessnet.data.dates import ORDER_WORDS
 from hessnet.data.schema import Column
 from hessnet.fit.fit import fit
@@ -23,16 +24,22 @@ from hessnet.formats.checkpoint import Checkpoint
 from hessnet.formats.model_file import save
 from hessnet.formats.tables import Options, read_table
 from hessnet.formats.tables.matching import Matched
-from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.sources import STANDARD_INPUT
 from hessnet.formats.tables.training import Choices, TrainingRows, training_rows
 from hessnet.model.model import Model
+from hessnet.model.remarks import remarks
 from hessnet.model.settings import Settings
+from hessnet.targets.families import NAMES, asked_family
 from hessnet.targets.problem import CodedRows
 
 
 def settings(
-    hidden: str, committee: str, seed: int, max_seconds: float | None = None, device: str = "cpu"
+    hidden: str,
+    committee: str,
+    seed: int,
+    max_seconds: float | None = None,
+    device: str = "cpu",
+    keep_outliers: bool = False,
 ) -> Settings:
     sizes = hidden.replace(",", " ").split()
     if hidden not in ("auto", "0") and not (sizes and all(map(_is_count, sizes))):
@@ -44,7 +51,31 @@ def settings(
     checked_device(device)
     layers = hidden if hidden == "auto" else tuple(filter(None, map(int, sizes)))
     size = committee if committee == "auto" else int(committee)
-    return Settings(layers, size, seed, max_seconds=max_seconds, device=device)
+    return Settings(
+        layers,
+        size,
+        seed,
+        max_seconds=max_seconds,
+        device=device,
+        outliers="keep" if keep_outliers else "auto",
+    )
+
+
+def family(typed: str) -> tuple[str, Any]:
+    """The target that `--family` names, or "" for all, and what it says."""
+    name, _, text = typed.rpartition("=")
+    try:
+        ends = (
+            tuple(float(end) if end.strip() else None for end in text.split(","))
+            if "," in text
+            else text
+        )
+        asked_family(ends)
+    except ValueError:
+        raise ValueError(
+            f"--family takes {', '.join(NAMES)} or bounds such as 0,100, not {typed!r}"
+        ) from None
+    return name, ends
 
 
 def _is_count(text: str) -> bool:
@@ -75,13 +106,12 @@ def run(
         rows = training_rows(table, choices, folder=checkpoint and out.parent, progress=progress)
         notes, coded = [*table.notes, *rows.notes], rows.coded(partial(send, progress))
         held_back = _test_rows(test, options, coded, notes) if test else None
-        model = fit(coded, settings, runner)
+        model = fit(coded, replace(settings, family=rows.family), runner)
     assert model.held_out
     if model.stopped_early:
         notes.append("--max-seconds ended the training early; more time may give a better model")
-    if (outliers := model.held_out.outlier_rows) is not None and len(outliers):
-        lines = listed(rows.stream.at(outliers).lines.tolist(), 20)
-        notes.append(f"the target is wild on line{'s' * (len(outliers) > 1)} {lines}")
+    if len(model.outlier_rows):
+        notes += slip_notes(rows.stream.at(model.outlier_rows).lines.tolist())
     summary = _summary(model, rows) | {
         "notes": notes,
         "test": held_back and _scores(model, held_back),
@@ -95,8 +125,10 @@ def run(
         from hessnet.report.page import write_page  # Matplotlib takes a while to load
 
         sample = model.held_out.rows
-        shown = rows.stream.at(np.arange(model.n_rows) if sample is None else sample)
-        write_page(model, rows.code(shown), page, shown.lines, "line", Path(table.name).name)
+        shown = rows.stream.at(np.arange(rows.stream.rows) if sample is None else sample)
+        counted = rows.code(shown)
+        lines = shown.lines[counted.numbers - shown.numbers[0]]
+        write_page(model, counted, page, lines, "line", Path(table.name).name)
     summary["seconds"] = round(time.perf_counter() - started, 2)
     show(json.dumps(summary, indent=2) if as_json else as_text(summary))
 
@@ -108,7 +140,7 @@ def _default_name(data: Path) -> Path:
 
 def _test_rows(path: Path, options: Options, coded: CodedTable, notes: list[str]) -> CodedRows:
     matched = Matched(coded, path, options.for_another_file())
-    table, examples = matched.table, matched.examples()
+    table, examples = matched.table, matched.examples(measured=False)
     skipped = [f"{examples.without_target:,} rows without a target were skipped"]
     notes += [f"{path}: {note}" for note in table.notes + skipped * bool(examples.without_target)]
     return examples.rows
@@ -129,6 +161,8 @@ def _summary(model: Model, rows: TrainingRows) -> dict[str, Any]:
         "members": len(model.members),
         "weights": model.n_weights,
         "held_out": model.validation,
+        "families": [each.name for each in getattr(model.target, "families", ())],
+        "remarks": remarks(model),
     }
 
 
@@ -140,4 +174,5 @@ def _use(column: Column, description: str) -> str:
 
 
 def _scores(model: Model, rows: CodedRows) -> dict[str, Any]:
-    return {"rows": len(rows.coded), **model.distribution(rows.coded).scores(rows.values)}
+    found = model.distribution(rows.coded).given(rows)
+    return {"rows": len(rows.coded), **found.scores(rows.values, rows.weights)}

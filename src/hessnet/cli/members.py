@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hessnet.bayes.process import Sines
 from hessnet.data.text import as_text
 from hessnet.formats.model_file import load
 from hessnet.formats.tables import Options
@@ -14,6 +15,7 @@ from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.writing import as_csv
 from hessnet.model.committee import Member
 from hessnet.model.model import Model
+from hessnet.targets.problem import CodedRows
 from hessnet.tracing.example import Trace
 
 
@@ -49,14 +51,20 @@ def row_trace(
         header = [*names, *kind.names]
         typed = Matched(model, as_csv([header, cells]), Options(delimiter=",", header_line=1))
     matched = Matched(model, data, Options()) if data else typed
-    X, y = _row(matched, row or 1), (matched if target is None else typed).examples().y
+    X, y = (
+        _row(matched, row or 1),
+        (matched if target is None else typed).examples(measured=False).y,
+    )
     if target is None and X.index[0] not in y.index:
         raise ValueError(f"row {row or 1} has no target; give --target")
     y = y.loc[X.index] if target is None else y
     if kind.strata(values := kind.coded(y, 1))[0] < 0:
         known = listed(as_text(kind.classes), 20)
         raise ValueError(f"{as_text(y)[0]!r} is not one of the classes {known}")
-    problem = kind.problem(model.encoder.features(model.coded(X)), values, np.ones((1, 1)))
+    if np.isnan(values).any():
+        raise ValueError("the row lacks one of its targets; give them all with --target")
+    rows = CodedRows(model.coded(X), values, np.ones((1, 1)), None, np.zeros(1))
+    problem = kind.problem(model.encoder.features(rows.coded), rows)
     return Trace(member.network, member.w, member.inputs(problem.features), problem.targets), about
 
 
@@ -71,7 +79,8 @@ def _row(matched: Matched, number: int) -> pd.DataFrame:
 
 def _member(model: Model, path: Path, number: int | None) -> tuple[Member, str]:
     members = model.members
-    number = number or 1 + int(np.argmax([member.share for member in members]))
+    shares = [m.share - isinstance(m.projection, Sines) for m in members]  # too wide to follow
+    number = number or 1 + int(np.argmax(shares))
     if number > len(members):
         raise ValueError(f"there is no member {number}: {path.name} has {len(members)}")
     member = members[number - 1]

@@ -9,11 +9,13 @@ from hessnet.analysis.distillation import pruned
 from hessnet.analysis.refit import refit
 from hessnet.cli.console import check_model_output, show, tell
 from hessnet.cli.progress import progress_bar
-from hessnet.cli.summary import revision_as_text
+from hessnet.cli.summary import revision_as_text, slip_notes
 from hessnet.formats.model_file import load, save
 from hessnet.formats.tables import Options
 from hessnet.formats.tables.matching import Matched
 from hessnet.formats.tables.training import groups_of
+from hessnet.model.remarks import remarks
+from hessnet.targets.numbers import Numbers
 
 
 def run(
@@ -27,12 +29,15 @@ def run(
     old = load(model)
     matched = Matched(old, data, options, missing=missing or ())
     table, rows, group = matched.table, matched.examples(), old.schema.group
+    if isinstance(old.target, Numbers):
+        asked = Numbers.of(old.target.names, rows.rows.values, old.settings.family)
+        asked.require_possible(rows.rows.values, rows.X.index.to_numpy(), "line {}")
     with progress_bar() as progress:
         if pruning:
             new = pruned(old, rows.rows, progress, **pruning)
         else:
             groups = groups_of(table, table.find(group), rows.X.index) if group else None
-            new = refit(old, rows.X, rows.y, None, groups, progress)
+            new = refit(old, rows.X, rows.y, groups=groups, progress=progress, **rows.known)
     save(new, out)
     summary = {
         "how": "pruned" if new.is_pruned else "new fit" if new.held_out else "moved",
@@ -45,8 +50,9 @@ def run(
         "weights_before": old.n_weights,
         "unused_inputs": [str(name) for name in rows.X.columns[new.relevance == 0]],
         "held_out": new.validation,
+        "remarks": remarks(new),
         "model": str(out),
         "seconds": round(time.perf_counter() - started, 2),
     }
-    tell(table.notes)
+    tell(table.notes + slip_notes(rows.X.index[list(new.outlier_rows)].tolist()))
     show(json.dumps(summary, indent=2) if as_json else revision_as_text(summary))

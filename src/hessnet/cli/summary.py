@@ -17,6 +17,7 @@ def as_text(summary: dict[str, Any]) -> str:
     lines += _section("Notes", summary["notes"])
     together = f", with each {summary['group']} held out whole" if summary["group"] else ""
     lines += ["", f"On held-out rows{together}", *_scores(summary["held_out"], targets)]
+    lines += [line for remark in summary["remarks"] for line in _wrapped(remark)]
     if test := summary["test"]:
         lines += [f"On the {test['rows']:,} test rows", *_scores(test, targets)]
     report = [f"Report: {summary['report']}"] if summary["report"] else []
@@ -43,7 +44,15 @@ def revision_as_text(summary: dict[str, Any]) -> str:
     if unused := summary["unused_inputs"]:
         lines += _wrapped(f"inputs without effect: {listed(unused)}")
     lines += ["", scores, *_scores(summary["held_out"], summary["targets"])]
+    lines += [line for remark in summary["remarks"] for line in _wrapped(remark)]
     return "\n".join([*lines, "", _saved(summary)])
+
+
+def slip_notes(lines: list[int]) -> list[str]:
+    places = f"line{'s' * (len(lines) > 1)} {listed(lines, 20)}"
+    return [f"the target is wild on {places}; if it is true, fit with --keep-outliers"] * bool(
+        lines
+    )
 
 
 def _skipped(summary: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """From a user's columns to standardised features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -9,20 +10,21 @@ import numpy as np
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
 from hessnet.arrays.parts import Part, Parts, lots, rows_of, total
+from hessnet.data.effects import Effects, robust_scale
 from hessnet.data.scale import Scale
 from hessnet.data.warps import choose_warp, warped
 
 FARTHEST = 1e6  # standard deviations; beyond it a new value could overflow the error bar
 
-NUMBER, WARPED, MISSING, CATEGORY = range(4)
+NUMBER, WARPED, MISSING, CATEGORY, EFFECT = range(5)
 
 
 @dataclass(frozen=True)
 class Encoder:
     """From a coded table, as `Schema` describes it, to features.
 
-    A feature is a column's number, the same through a warp, a mark for its missing values, or
-    one of its categories. A missing number or an unseen category encodes as the mean.
+    A feature is a column's number, the same through a warp, a mark for its missing values, one
+    of its categories, or their `effects`. A gap or an unseen category encodes as the mean.
     """
 
     categories: list[list[str] | None]
@@ -36,23 +38,46 @@ class Encoder:
     lowest: np.ndarray
     """With `highest`, the range of each column in training."""
     highest: np.ndarray
+    effects: Effects | None = None
+    """Their features come last."""
 
     @classmethod
-    def fit(cls, parts: Parts, categories: list[Any]) -> "Encoder":
-        """Three passes over parts with `coded` rows, positive `weights` and their `numbers`."""
+    def fit(cls, parts: Parts, categories: list[Any], classes: int = 0) -> "Encoder":
+        """A few passes over parts of `CodedRows` with positive weights."""
         sizes = {d: len(labels) for d, labels in enumerate(categories) if labels is not None}
         tally = _Tally.merged(parts.each(partial(_Tally.of, sizes)))
         sample = parts.mapped(partial(_sample, tuning.WARP_ROWS / tally.rows))
-        table, scale = sample.gathered(partial(_feature_table, tally)), tally.scale
-        layout = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:]
+        table = sample.gathered(partial(_feature_table, tally))
         unit = Scale(np.zeros(len(table)), np.ones(len(table)))
-        unscaled = cls(categories, *layout, scale, unit, *np.nan_to_num(tally.ranges))
-        made = Scale.merged([found for found in parts.each(partial(_scale_of, unscaled)) if found])
-        spread = np.where(unscaled.kind >= MISSING, tuning.MARK_SPREAD, made.spread)
-        return replace(unscaled, features_scale=Scale(made.centre, spread))
+        raw = cls(categories, *_layout(table), tally.scale, unit, *np.nan_to_num(tally.ranges))
+        made = _scale_of(parts, lambda rows: raw.plain_features(rows.coded, np.nan))
+        spread = np.where(raw.kind >= MISSING, tuning.MARK_SPREAD, made.spread)
+        plain = replace(raw, features_scale=Scale(made.centre, spread))
+        if not (crowded := {d: own for d, own in tally.counts.items() if _is_crowded(own)}):
+            return plain
+        scale = sample.gathered(partial(robust_scale, classes))
+        marked = {d: np.isin(np.arange(len(own)), _marked(own)) for d, own in crowded.items()}
+        effects = Effects.fit(parts, plain.features, marked, scale)
+        added = [(d, EFFECT, k, 0) for d in crowded for k in range(len(scale.centre) + 1)]
+        own = _scale_of(parts, lambda r: effects.features(r.coded, plain.features(r.coded), r))
+        both = Scale(np.r_[made.centre, own.centre], np.r_[spread, own.spread])
+        layout = _layout(np.r_[table, added])
+        return cls(categories, *layout, tally.scale, both, raw.lowest, raw.highest, effects)
 
-    def features(self, coded: Array, unknown: float = 0.0) -> Array:
-        """`unknown` is the feature of a missing number or an unseen category."""
+    def features(self, coded: Array, rows: Part | None = None) -> Array:
+        """If these are training rows, `rows` must be given too, with their targets."""
+        others = self.plain_features(coded, 0.0)
+        if not self.effects:
+            return others
+        own = np.flatnonzero(self.kind == EFFECT)
+        made = self.features_scale.of_columns(own).standard(
+            self.effects.features(coded, others, rows)
+        )
+        made = np.where(coded.take(self.column[own], axis=1) >= 0, made, 0.0)
+        return np.concatenate([others, made], axis=1)
+
+    def plain_features(self, coded: Array, unknown: float) -> Array:
+        """All but the effects. `unknown` stands for a missing number or an unseen category."""
         parts = []
         for kind, columns, parameters, before, after in self._by_kind:
             values = coded.take(columns, axis=1)
@@ -98,10 +123,8 @@ class Encoder:
         for d, labels in enumerate(self.categories):
             kinds = self.kind[self.column == d]
             use = "skewed number" if WARPED in kinds else "number"
-            if CATEGORY in kinds:
-                use = f"{len(labels or ())} categories"
-                if len(labels or ()) > tuning.MOST_CATEGORIES:
-                    use += f", the commonest {tuning.MOST_CATEGORIES} used"
+            if CATEGORY in kinds or EFFECT in kinds:
+                use = f"{len(labels or ())} categories" + ", by their effects" * (EFFECT in kinds)
             elif labels or self.columns_scale.spread[d] == 0:
                 use = "constant" if MISSING in kinds else "constant, so not used"
             uses.append(use + ", some missing" * (MISSING in kinds))
@@ -122,7 +145,7 @@ class Encoder:
     def _by_kind(self) -> list[tuple[int, np.ndarray, np.ndarray, Scale, Scale]]:
         """The features of one kind are made together: their columns, parameters and two scales."""
         found = []
-        for kind in np.unique(self.kind):
+        for kind in np.unique(self.kind[self.kind != EFFECT]):
             own = np.flatnonzero(self.kind == kind)
             before = self.columns_scale.of_columns(self.column[own])
             after = self.features_scale.of_columns(own)
@@ -132,7 +155,7 @@ class Encoder:
     @cached_property
     def _order(self) -> np.ndarray:
         """Each feature's place when they are sorted by kind."""
-        return np.argsort(np.argsort(self.kind, kind="stable"))
+        return np.argsort(np.argsort(self.kind[self.kind != EFFECT], kind="stable"))
 
 
 class _Tally(NamedTuple):
@@ -167,8 +190,13 @@ def most_features(categories: list[Any]) -> int:
     return sum(min(len(each), tuning.MOST_CATEGORIES) + 1 if each else 3 for each in categories)
 
 
-def _scale_of(unscaled: Encoder, part: Part) -> tuple[Scale, np.ndarray] | None:
-    return _weighed(unscaled.features(part.coded, np.nan), part.weights[:, 0])
+def _layout(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:]
+
+
+def _scale_of(parts: Parts, made: Callable[[Part], np.ndarray]) -> Scale:
+    found = parts.each(lambda part: _weighed(made(part), part.weights[:, 0]))
+    return Scale.merged([*filter(None, found)])
 
 
 def _weighed(values: np.ndarray, weights: np.ndarray) -> tuple[Scale, np.ndarray] | None:
@@ -184,7 +212,7 @@ def _feature_table(tally: _Tally, sample: Part) -> np.ndarray:
     features, scale = [], tally.scale
     for d, column in enumerate(sample.coded.T):
         if d in tally.counts:
-            features += [(d, CATEGORY, code, 0.0) for code in _commonest(tally.counts[d])]
+            features += [(d, CATEGORY, code, 0.0) for code in _marked(tally.counts[d])]
         elif scale.spread[d] > 0:
             features.append((d, NUMBER, 0.0, 0.0))
             values = column[~np.isnan(column)]
@@ -197,7 +225,13 @@ def _feature_table(tally: _Tally, sample: Part) -> np.ndarray:
     return np.array(features or [(0, NUMBER, 0, 0)], dtype=float)
 
 
-def _commonest(counts: np.ndarray) -> np.ndarray:
-    count = min(tuning.MOST_CATEGORIES, np.count_nonzero(counts))
-    commonest = np.argsort(-counts, kind="stable")[:count]
+def _is_crowded(counts: np.ndarray) -> bool:
+    return int(np.count_nonzero(counts)) > tuning.MOST_CATEGORIES
+
+
+def _marked(counts: np.ndarray) -> np.ndarray:
+    """The categories that get a feature each."""
+    if _is_crowded(counts):
+        return np.flatnonzero(counts >= tuning.MARKED_SHARE * counts.sum())
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     return np.sort(commonest[len(commonest) <= 2 :])  # of two, one says it all

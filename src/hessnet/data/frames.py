@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -23,7 +24,7 @@ EachPart = Callable[[Callable[[Any], Any]], list[Any]]
 
 _KINDS = {  # by what pandas finds in a column; all else is read as text
     **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal"], "number"),
-    **dict.fromkeys(["date", "datetime", "datetime64"], "date"),
+    **dict.fromkeys(["date", "datetime", "datetime64", "period"], "date"),
     **dict.fromkeys(["timedelta", "timedelta64"], "time"),
     "boolean": "boolean",
     "categorical": "category",
@@ -47,7 +48,7 @@ def as_table(X: Any) -> Any:
 
 def learn_schema(each: EachPart, like: Schema | None, most_labels: float) -> Schema:
     """`each` applies a function to each part of X. `like` fixes all but the categories."""
-    if like is None:
+    if like is None or not all(each(partial(_has_columns_of, like))):
         names, found = zip(*each(_survey), strict=True)
         inputs = tuple(map(_prevailing, zip(*found, strict=True)))
         like = Schema(names[0], inputs, [None] * len(inputs))
@@ -55,8 +56,13 @@ def learn_schema(each: EachPart, like: Schema | None, most_labels: float) -> Sch
     labelled = [d for d, column in enumerate(inputs) if column.kind == "category"]
     counted = each(partial(_label_counts, labelled, most_labels)) if labelled else []
     for d, parts in zip(labelled, zip(*counted, strict=True), strict=True):
-        spellings = Spellings(categories[d] or (), inputs[d].missing)
-        codes = {spellings.code(*pair) for part in parts for pair in part} - {-1}
+        declared, loose = (
+            (part for part, is_own in parts if is_own),
+            Spellings((), inputs[d].missing),
+        )
+        exact = (label for part in declared for label in part if loose.code(label) >= 0)
+        spellings = Spellings([*dict.fromkeys([*(categories[d] or ()), *exact])], inputs[d].missing)
+        codes = {spellings.code(*pair) for part, _ in parts for pair in part.items()} - {-1}
         _require_few(like.keys[d], len(codes), most_labels)
         categories[d] = in_order(map(spellings.labels().__getitem__, codes)) or None
     empty = {d for d in labelled if not categories[d]}
@@ -87,6 +93,11 @@ def _names(X: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def _has_columns_of(schema: Schema, X: Any) -> bool:
+    same_names = not schema.names or _names(X) in (None, schema.names)
+    return same_names and np.shape(X)[1:] == (len(schema.inputs),)
+
+
 def _survey(X: Any) -> tuple[list[str] | None, list[tuple[Column | None, int]]]:
     """The names, and for each column what it is and how many values say so."""
     if not isinstance(X := as_table(X), pd.DataFrame):
@@ -99,8 +110,14 @@ def _survey(X: Any) -> tuple[list[str] | None, list[tuple[Column | None, int]]]:
     return _names(X), found
 
 
+def _kind(values: pd.Series) -> str | None:
+    if (found := types.infer_dtype(values)) not in ("mixed", "mixed-integer"):
+        return _KINDS.get(found)
+    return "number" if all(isinstance(v, Real | Decimal) for v in values.dropna()) else None
+
+
 def _column_of(values: pd.Series) -> Column | None:
-    if kind := _KINDS.get(types.infer_dtype(values)):
+    if kind := _kind(values):
         return Column(kind)
     column = column_of(cells := _cells(values))
     if column is None or column.kind == "category":
@@ -120,12 +137,14 @@ def _prevailing(parts: tuple[tuple[Column | None, int], ...]) -> Column:
     return max(found, key=lambda c: (rows[c.kind], bool(c.decimal or c.date_order)))
 
 
-def _label_counts(places: list[int], most: float, X: Any) -> list[list[tuple[str, int]]]:
+def _label_counts(places: list[int], most: float, X: Any) -> list[tuple[Counter[str], bool]]:
+    """And whether the dtype declares them, so that AA and Aa, or 1.1 and 1.10, stay apart."""
     found, X = [], pd.DataFrame(as_table(X), copy=False)
     for d in places:
         codes, labels = pd.factorize(X.iloc[:, d])
         _require_few(X.columns[d], len(labels), most)
-        found.append(list(zip(as_text(labels), np.bincount(codes + 1)[1:].tolist(), strict=True)))
+        counts = zip(as_text(labels), np.bincount(codes + 1)[1:].tolist(), strict=True)
+        found.append((Counter(dict(counts)), X.dtypes.iloc[d] == "category"))
     return found
 
 
@@ -152,8 +171,10 @@ def _codes(values: pd.Series, column: Column, labels: list[str]) -> np.ndarray:
 
 def _numbers(values: pd.Series, column: Column) -> np.ndarray:
     """Dates and durations count in days."""
-    kind = _KINDS.get(types.infer_dtype(values))
+    kind = _kind(values)
     if kind == "date":
+        if types.infer_dtype(values) == "period":
+            values = pd.Series(pd.PeriodIndex(values).to_timestamp())
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
     if kind in ("date", "time"):
         values = pd.to_timedelta(values) / pd.Timedelta(days=1)

@@ -41,6 +41,8 @@ class Schema:
     """All of that file's columns, which give the places in a file without a header."""
     group: str | None = None
     """The column whose rows were held out together, so that a refit does the same."""
+    measures: tuple[tuple[str, ...], ...] = ()
+    """Likewise, pairs of an option such as "weight" and the column that it named."""
 
     @property
     def keys(self) -> list[str] | range:

@@ -18,18 +18,23 @@ Place = tuple[int, slice]
 
 
 class Merged:
-    """Each network has a `projection` from the shared inputs to its own, or None."""
+    """Each network has a `projection` from the shared inputs to its own: a matrix, or a
+    matrix and the phases of sine units, or None.
+    """
 
     def __init__(
         self,
         networks: Sequence[Network],
         weights: Sequence[np.ndarray],
-        projections: Sequence[np.ndarray | None],
+        projections: Sequence[Any],
     ) -> None:
         self._networks, self._count = networks, len(networks)
         self._shared = any(projection is None for projection in projections)
         own = [projection for projection in projections if projection is not None]
-        self._projection = np.hstack(own) if own else None
+        pairs = [p if isinstance(p, tuple) else (p, np.full(p.shape[1], np.nan)) for p in own]
+        self._projection = np.hstack([matrix for matrix, _ in pairs]) if own else None
+        phases = np.concatenate([[], *(phases for _, phases in pairs)])
+        self._sines, self._phases = np.flatnonzero(~np.isnan(phases)), phases[~np.isnan(phases)]
         self._sizes, self._activations, self._places = _arranged(networks, projections)
         self._weights = np.concatenate(weights)
         self._links = {
@@ -46,7 +51,10 @@ class Merged:
     def forward(self, X: np.ndarray) -> Forward:
         layout, matrices, _ = self._built = self._built or self._build()
         if self._projection is not None:
-            X = np.hstack([X, X @ self._projection]) if self._shared else X @ self._projection
+            own = X @ self._projection
+            if len(self._sines):
+                own[:, self._sines] = np.sin(own[:, self._sines] + self._phases)
+            X = np.hstack([X, own]) if self._shared else own
         return Forward(layout, matrices, X)
 
     def outputs(self, forward: Forward) -> np.ndarray:
@@ -81,7 +89,7 @@ class Merged:
 
 
 def _arranged(
-    networks: Sequence[Network], projections: Sequence[np.ndarray | None]
+    networks: Sequence[Network], projections: Sequence[Any]
 ) -> tuple[list[int], list[Any], list[list[Place]]]:
     """Networks with the same activations share their hidden layers, and all share the outputs."""
     kinds = list(dict.fromkeys(network.activation for network in networks))

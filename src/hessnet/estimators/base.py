@@ -1,8 +1,10 @@
 """What a regressor and a classifier share: scikit-learn's conventions around a `Model`."""
 
 import functools
+import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from copy import copy
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -25,6 +27,7 @@ from hessnet.fit.runner import Progress, Runner, silent
 from hessnet.fit.table import coded_rows, coded_table
 from hessnet.formats import model_file
 from hessnet.formats.checkpoint import Checkpoint
+from hessnet.formats.tables.options import listed
 from hessnet.model.model import Model
 from hessnet.model.settings import Settings, threads_for
 from hessnet.targets.base import Target
@@ -32,6 +35,7 @@ from hessnet.targets.problem import CodedRows
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SETTINGS = frozenset(each.name for each in fields(Settings))
 _SHOWN = "members encoder relevance validation held_out n_rows n_weights stopped_early"
 
 
@@ -90,22 +94,35 @@ class Estimator(BaseEstimator):
         title of a stage, its finished work and its total. A fit that is killed goes on from its
         `checkpoint` file when it is run again. X may be a Dask array or data frame.
         """
+        return self._fit(X, y, sample_weight, groups, progress, checkpoint)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        groups: Any,
+        progress: Progress,
+        checkpoint: Any,
+        **known: Any,
+    ) -> Self:
         if y is None:
             raise ValueError("a fit requires y to be passed, but the target y is None")
-        settings = Settings(**self.get_params())
+        settings = self._settings()
         runner = Runner(progress, self.max_seconds, Checkpoint(checkpoint) if checkpoint else None)
         if not is_dask(X):
-            X = _validated(type(self)(), X, reset=True)  # a fit that fails leaves this one alone
+            X = _validated(copy(self), X, reset=True)  # a fit that fails leaves this one alone
         if not is_dask(y):
             self._check_targets(y)
         with limited_threads(threads_for(self.n_jobs)):
-            table = coded_table(self._kind, X, y, sample_weight, groups)
-        return self._hold(fit(table, settings, runner))
+            table = coded_table(self._kind, X, y, weights, groups, family=settings.family, **known)
+        return self._hold(_with_warning(fit(table, settings, runner)))
 
     @classmethod
     def holding(cls, model: Model) -> Self:
         """A fitted estimator with the model's settings."""
-        return cls(**vars(model.settings))._hold(model)
+        names = _SETTINGS & set(cls().get_params())
+        return cls(**{name: getattr(model.settings, name) for name in names})._hold(model)
 
     @property
     def model_(self) -> Model:
@@ -137,21 +154,27 @@ class Estimator(BaseEstimator):
         logs = self.model_.distribution(rows.coded).log_density(rows.values)
         return logs[:, 0] if getattr(self.model_.target, "flat", True) else logs
 
-    def suspicious_rows(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+    def suspicious_rows(
+        self, X: Any, y: Any, sample_weight: Any = None, **known: Any
+    ) -> pd.DataFrame:
         """The training targets, from the one that the other rows expect least.
 
         The columns are row (from 0), target, value, expected, and the chance of so large a miss
         or of that class.
         """
-        return leave_one_out.suspicious_rows(self._current(), self._rows(X, y, sample_weight))
+        return leave_one_out.suspicious_rows(
+            self._current(), self._rows(X, y, sample_weight, **known)
+        )
 
-    def influence(self, X: Any, y: Any, at: Any, sample_weight: Any = None) -> np.ndarray:
+    def influence(
+        self, X: Any, y: Any, at: Any, sample_weight: Any = None, **known: Any
+    ) -> np.ndarray:
         """How much each training row adds to the prediction for each row of `at`.
 
         That is the prediction less the one without the row: (M, N), or (M, N, K) for a 2-D y and
         for the probabilities of K classes.
         """
-        rows = self._rows(X, y, sample_weight)
+        rows = self._rows(X, y, sample_weight, **known)
         return self._shaped(leave_one_out.influence(self._current(), rows, self._coded(at)))
 
     def refit(
@@ -162,6 +185,7 @@ class Estimator(BaseEstimator):
         *,
         groups: Any = None,
         progress: Progress = silent,
+        **known: Any,
     ) -> Self:
         """A new model for the whole changed table.
 
@@ -170,7 +194,10 @@ class Estimator(BaseEstimator):
         do a Dask collection, and a pruned model, which is then pruned again.
         """
         model, X = self._current(), X if is_dask(X) else _validated(self, X)
-        return self.holding(refit(model, X, y, sample_weight, groups, progress))
+        if not is_dask(y):
+            self._check_targets(y)
+        new = refit(model, X, y, sample_weight, groups, progress, **known)
+        return copy(self)._hold(_with_warning(new))
 
     def prune(
         self,
@@ -183,6 +210,7 @@ class Estimator(BaseEstimator):
         remove: Part = "weights",
         method: Method = "surgeon",
         progress: Progress = silent,
+        **known: Any,
     ) -> Self:
         """A new model of one network, as small as it can be. X and y are the training table.
 
@@ -190,8 +218,8 @@ class Estimator(BaseEstimator):
         asks instead for so many weights, units or inputs, or for that fraction of those that the
         network starts with. `remove` and `method` are as in `hessnet.prune`.
         """
-        model, rows = self._current(), self._rows(X, y, sample_weight)
-        return self.holding(pruned(model, rows, progress, tolerance, keep, remove, method))
+        model, rows = self._current(), self._rows(X, y, sample_weight, **known)
+        return copy(self)._hold(pruned(model, rows, progress, tolerance, keep, remove, method))
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file, which `hessnet.load` reads. It holds no code and no rows."""
@@ -214,6 +242,7 @@ class Estimator(BaseEstimator):
             "n_features_in_": len(model.schema.inputs),
             "target_names_": target.names,
             "classes_": getattr(target, "labels", None),
+            "family_": [each.described for each in getattr(target, "families", ())] or None,
             "target_scale_": getattr(target, "scale", None),
             **{f"{name}_": getattr(model, name) for name in _SHOWN.split()},
         }
@@ -222,9 +251,12 @@ class Estimator(BaseEstimator):
             delattr(self, name)
         return self
 
+    def _settings(self) -> Settings:
+        return Settings(**{name: own for name, own in vars(self).items() if name in _SETTINGS})
+
     def _current(self) -> Model:
         """With the settings as they are now."""
-        return replace(self.model_, settings=Settings(**self.get_params()))
+        return replace(self.model_, settings=self._settings())
 
     def _coded(self, X: Any) -> np.ndarray:
         return self.model_.coded(_validated(self, X))
@@ -232,12 +264,30 @@ class Estimator(BaseEstimator):
     def _distribution(self, X: Any, input_std: Any) -> Any:
         return self.model_.distribution(self._coded(X), input_std)
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any = None) -> CodedRows:
+    def _rows(self, X: Any, y: Any, sample_weight: Any = None, **known: Any) -> CodedRows:
         model = self.model_
-        return coded_rows(model.schema, model.target, _validated(self, X), y, sample_weight)
+        return coded_rows(
+            model.schema, model.target, _validated(self, X), y, sample_weight, **known
+        )
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[..., 0] if getattr(self.model_.target, "flat", False) else values
+
+
+class OutlierWarning(UserWarning):
+    """A fit has set some targets aside as mistakes."""
+
+
+def _with_warning(model: Model) -> Model:
+    if len(rows := model.outlier_rows):
+        places = f"row{'s' * (len(rows) > 1)} {listed(rows.tolist(), 10)} (counting from 0)"
+        warnings.warn(
+            f"the target in {places} is far from what the other rows say, and was set aside as a "
+            "mistake. Correct it, or give outliers='keep' if it is true",
+            OutlierWarning,
+            stacklevel=4,
+        )
+    return model
 
 
 def _validated(estimator: Estimator, X: Any, *, reset: bool = False) -> Any:

@@ -1,6 +1,7 @@
 """Numbers, with error bars."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_array
 
 from hessnet.analysis.leave_one_out import leave_one_out
 from hessnet.estimators.base import Estimator, rowwise
+from hessnet.fit.runner import Progress, silent
 from hessnet.targets.numbers import Numbers
 
 Arrays = tuple[np.ndarray, ...]
@@ -22,11 +24,53 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     time budget for a fit, and `device="cuda"` trains on a GPU. For a Dask X, the predictions are
     Dask arrays.
 
-    `input_std`, where a method takes it, adds the inputs' measurement errors to the error bar: a
+    `family` says which values a target can take: "real", "positive", "count", bounds (low, high),
+    or a dict of these by target name. `family_` lists what was used. `outliers="keep"` takes every
+    target as true.
+
+    `input_std`, where a method takes it, averages over the inputs' measurement errors. It is a
     standard deviation for each column or each cell, or a dict of them by column name.
     """
 
     _kind = Numbers
+
+    def __init__(
+        self,
+        *,
+        hidden: str | tuple[int, ...] = "auto",
+        committee: str | int = "auto",
+        family: Any = "auto",
+        outliers: str = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        max_seconds: float | None = None,
+        device: Any = "cpu",
+    ) -> None:
+        self.hidden, self.committee = hidden, committee
+        self.family, self.outliers = family, outliers
+        self.random_state, self.n_jobs = random_state, n_jobs
+        self.max_seconds, self.device = max_seconds, device
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        y_std: Any = None,
+        censored: Any = None,
+        groups: Any = None,
+        progress: Progress = silent,
+        checkpoint: str | Path | None = None,
+    ) -> Self:
+        """As `Classifier.fit`. Where there are several targets, y may have gaps.
+
+        `y_std` is each value's known measurement error. `censored` is 1 or True where the true
+        value is above the one given, and −1 where it is below. Both are shaped like y, and every
+        method that takes the training table takes them again.
+        """
+        known = {"y_std": y_std, "censored": censored}
+        return self._fit(X, y, sample_weight, groups, progress, checkpoint, **known)
 
     @rowwise
     def predict(self, X: Any, return_std: bool = False, *, input_std: Any = None) -> Any:
@@ -34,10 +78,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
         With `return_std`, also the standard deviation of a new target: noise and model together.
         """
-        if not return_std:
+        if not return_std and input_std is None:
             return self._shaped(self.model_.expected(self._coded(X)))
         found = self._distribution(X, input_std)
-        return self._shaped(found.expected), self._shaped(found.std())
+        mean = self._shaped(found.expected)
+        return (mean, self._shaped(found.std())) if return_std else mean
+
+    @rowwise
+    def predict_quantile(self, X: Any, level: float, *, input_std: Any = None) -> np.ndarray:
+        """The value below which a new target falls with the probability `level`, shaped like y."""
+        return self._shaped(self._distribution(X, input_std).quantile(level))
 
     def predict_interval(self, X: Any, level: float = 0.95, *, input_std: Any = None) -> Arrays:
         """(low, high), between which a new target falls with the probability `level`."""
@@ -52,12 +102,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     @rowwise
     def predict_uncertainty(self, X: Any) -> Arrays:
         """The standard deviation in two parts, whose squares add up: noise, and the model."""
-        found = self._distribution(X, None)
-        return self._shaped(found.std(found.noise)), self._shaped(found.std(found.model))
+        return tuple(map(self._shaped, self._distribution(X, None).std_parts()))
 
-    def leave_one_out(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
+    def leave_one_out(self, X: Any, y: Any, sample_weight: Any = None, **known: Any) -> np.ndarray:
         """Each training row's prediction had it been left out, shaped like y."""
-        return self._shaped(leave_one_out(self._current(), self._rows(X, y, sample_weight)))
+        return self._shaped(
+            leave_one_out(self._current(), self._rows(X, y, sample_weight, **known))
+        )
 
     def _check_targets(self, y: Any) -> None:
-        check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        gaps = "allow-nan" if np.asarray(y).shape[1:] > (1,) else True
+        check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=gaps, input_name="y")

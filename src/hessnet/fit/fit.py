@@ -1,5 +1,6 @@
 """One fit, from top to bottom: encode, try networks on held-out rows, train them, calibrate."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,17 +13,22 @@ from hessnet.data.encoding import Encoder, most_features
 from hessnet.derivatives.spread import refuse_remote_device
 from hessnet.fit import long_tables, outliers
 from hessnet.fit.growth import Grown, grow
+from hessnet.fit.outliers import Slips
 from hessnet.fit.runner import Runner
 from hessnet.fit.sampling import Oversampling, is_long, sample_rows
 from hessnet.fit.search import TRYING, Search
 from hessnet.fit.selection import Stack, cross_validate
-from hessnet.fit.table import CodedTable
+from hessnet.fit.structure import structures
+from hessnet.fit.table import CodedTable, at_full_weight
 from hessnet.model.committee import Committee
 from hessnet.model.model import HeldOut, Model
 from hessnet.model.settings import Settings, threads_for
+from hessnet.model.structure import Structure
 from hessnet.network.passes import job
-from hessnet.targets.base import Target, Unseen
+from hessnet.targets.base import Scores, Target, Unseen
 from hessnet.targets.problem import CodedRows
+
+FINISHING = "Fitting the error bars"
 
 
 class Trained(NamedTuple):
@@ -35,22 +41,22 @@ class Trained(NamedTuple):
     stack: Stack
     curves: list[np.ndarray]
     n_rows: int
-    outliers: np.ndarray
-    """How many each target has in the whole table."""
+    slips: Slips
+    structures: tuple[list[Structure], Scores]
     typical: Any = slice(None)
     """Those of the `rows` that are a fair sample of the table."""
-    outlier_rows: np.ndarray | None = None
 
 
 def fit(table: CodedTable, settings: Settings, runner: Runner) -> Model:
     device, seed = checked_device(settings.device), settings.drawn_seed()
     refuse_remote_device(table.parts, device)
     with job(threads_for(settings.n_jobs)), plain_memory_errors(device):
-        counts, fingerprint = table.surveyed((settings, seed) if runner.store else None)
+        counts, weight, fingerprint = table.surveyed((settings, seed) if runner.store else None)
         runner.resume(fingerprint)
         width = most_features(table.schema.categories) + len(table.target.classes)
         parts, n_rows = table.parts.narrowed(counts, 8 * width), sum(counts)
-        encoder = Encoder.fit(parts, table.schema.categories)
+        parts = parts.mapped(partial(at_full_weight, mean=weight / n_rows))
+        encoder = Encoder.fit(parts, table.schema.categories, len(table.target.classes))
         about = table.schema, table.target, encoder
         search = Search(*about, settings, seed, device, runner, table.is_local)
         if is_long(n_rows, len(encoder.column)):
@@ -63,11 +69,13 @@ def _fit_short(search: Search, rows: CodedRows) -> Model:
     with job(search.settings.threads(rows.coded)):
         selection = cross_validate(search, rows)
         selection = outliers.set_aside(search, rows, selection)
+        found = structures(search, rows, selection)
         members, problem = selection.members(search.runner), selection.problem
         target = outliers.with_limits(selection, members)
-        held_out = rows, selection.unseen(), selection.stack, selection.curves()
-        counts = (problem.weights == 0).sum(0)
-        return _model(search, Trained(target, members, *held_out, len(problem), counts))
+        target, marks = outliers.with_tails(target, problem, selection.stack.outputs, rows.weights)
+        held_out = rows, selection.unseen(rows.groups), selection.stack, selection.curves()
+        slips = Slips.of(marks, rows.numbers)
+        return _model(search, Trained(target, members, *held_out, len(problem), slips, found))
 
 
 def _fit_long(search: Search, parts: Parts, n_rows: int) -> Model:
@@ -85,9 +93,16 @@ def _fit_long(search: Search, parts: Parts, n_rows: int) -> Model:
     encode, on_device = partial(start.encoded, oversampling, search.device), bool(search.device)
     table, check = (each.mapped(encode).kept(in_memory=on_device) for each in (parts, checked))
     grown = grow(start.snapshots, table, check, n_rows, start.split.share, search.seed + 3, runner)
+    target, slips = start.target, Slips.of(np.zeros((0, len(start.target.names)), bool), [])
+    if grown.outliers.any():
+        far = table.mapped(partial(long_tables.around_outliers, grown, size / n_rows, seed))
+        target, slips = runner.where_rows_are(
+            far, FINISHING, partial(long_tables.tails, start, grown)
+        )
+    start = replace(start, target=outliers.with_limits_in_use(target, grown.outliers))
 
-    finish = partial(_finish_long, search, start, grown, n_rows, (fraction, seed))
-    return runner.where_rows_are(checked, "Fitting the error bars", finish)
+    finish = partial(_finish_long, search, start, grown, n_rows, slips, (fraction, seed))
+    return runner.where_rows_are(checked, FINISHING, finish)
 
 
 def _finish_long(
@@ -95,26 +110,30 @@ def _finish_long(
     start: long_tables.Start,
     grown: Grown,
     n_rows: int,
+    slips: Slips,
     draw: tuple[float, int],
     rows: CodedRows,
 ) -> Model:
     with job(search.settings.threads(rows.coded)):
         members, unseen, stack = long_tables.stacked_members(start, grown, rows)
-        target = outliers.with_limits_in_use(start.target, grown.outliers)
         # Rare rows were drawn more often, which a plot or an average of the others must not show.
         typical = lots(rows.numbers, draw[1]) < draw[0]
         held_out = rows, unseen, stack, start.curves
-        whole = n_rows, grown.outliers, typical, grown.outlier_rows
-        return _model(search, Trained(target, members, *held_out, *whole))
+        whole = n_rows, slips, start.structures, typical
+        return _model(search, Trained(start.target, members, *held_out, *whole))
 
 
 def _model(search: Search, trained: Trained) -> Model:
     rows, problem, typical = trained.rows, trained.unseen.problem, trained.typical
     target, seen = trained.target.calibrated(trained.unseen, search.seed)
-    scores = target.validation(seen, trained.stack.linear, rows, problem.weights, trained.outliers)
+    seen, outputs = seen.given(rows), trained.unseen.outputs
+    kept = rows.weights * ~target.slips(problem, lambda: outputs)
+    scores = target.validation(seen, trained.stack.linear, rows, kept, trained.slips.counts)
+    found, ratios = trained.structures
+    scores |= {key: (ratio * scores["tame_rmse"]).tolist() for key, ratio in ratios.items()}
     places = None if isinstance(typical, slice) else rows.numbers[typical]
     shown = rows.values[typical], seen.on_rows(typical)
-    held_out = HeldOut(*shown, trained.curves, places, trained.outlier_rows)
+    held_out = HeldOut(*shown, trained.curves, places)
     return Model.around(
         problem.features[typical],
         schema=search.schema,
@@ -124,6 +143,8 @@ def _model(search: Search, trained: Trained) -> Model:
         n_rows=trained.n_rows,
         validation=scores,
         settings=search.settings,
+        structures=found,
+        outlier_rows=trained.slips.rows,
         held_out=held_out if search.keeps_held_out else None,
         stopped_early=search.runner.stopped_early,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from joblib import parallel_config
 
 from hessnet import tuning
-from hessnet.arrays.namespace import Array, cast, to_host
+from hessnet.arrays.namespace import Array, cast
 from hessnet.arrays.parts import Parts, drawn, rows_of, total
 from hessnet.bayes.evidence import Training
 from hessnet.bayes.posterior import Posterior
@@ -19,8 +19,6 @@ from hessnet.derivatives.network import Network
 from hessnet.derivatives.spread import SpreadLoss
 from hessnet.fit.runner import Job, JobState, Runner
 from hessnet.fit.trials import Trial, form_for, held_out_error
-
-_NAMED_OUTLIERS = 1000
 
 
 class Encoded(NamedTuple):
@@ -32,6 +30,8 @@ class Encoded(NamedTuple):
     numbers: np.ndarray
     rarity: np.ndarray | None
     held: np.ndarray
+    outliers: np.ndarray
+    """(N, K): the weight that each outlier would have had."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Snapshot:
 
     candidate: int
     network: Network
-    projection: np.ndarray | None
+    projection: Any
     form: Kind
     state: JobState
     rows: int
@@ -76,8 +76,7 @@ class Grown(NamedTuple):
     posteriors: list[Posterior]
     """Each one after."""
     outliers: np.ndarray
-    """For each target, how many values had no weight."""
-    outlier_rows: np.ndarray
+    """For each target, how many values were kept from the networks."""
 
 
 def grow(
@@ -117,8 +116,7 @@ def grow(
         snapshots = _promising(stage(number, partial(_grown, count, held_out), loss_of(parts)))
     finished = stage(len(sizes), partial(_finished, finishing), whole)
     posteriors = [sampled_posterior(each.resumed(whole)) for each in finished]
-    counts, places = zip(*table.each(_outliers), strict=True)
-    return Grown(snapshots, posteriors, total(counts), np.concatenate(places)[:_NAMED_OUTLIERS])
+    return Grown(snapshots, posteriors, total(table.each(_outliers)))
 
 
 def sampled_posterior(training: Training) -> Posterior:
@@ -129,9 +127,8 @@ def sampled_posterior(training: Training) -> Posterior:
     return sample.posterior().on_host()
 
 
-def _outliers(part: Encoded) -> tuple[np.ndarray, np.ndarray]:
-    aside = to_host(part.weights == 0)
-    return aside.sum(0), part.numbers[aside.any(1)][:_NAMED_OUTLIERS]
+def _outliers(part: Encoded) -> np.ndarray:
+    return np.count_nonzero(part.outliers, axis=0)
 
 
 def _sizes(rows: int) -> list[int]:

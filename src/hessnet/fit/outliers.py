@@ -1,7 +1,10 @@
-"""Setting aside a few numeric targets, where that makes the model better on all the others."""
+"""Keeping a few far numeric targets from the networks, where that makes them better on all others.
+
+What those targets are, a tail of the process or slips, is then for `targets/tails.py` to say.
+"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,43 +13,77 @@ from hessnet.fit.search import Search
 from hessnet.fit.selection import Selection, cross_validate
 from hessnet.model.committee import Committee
 from hessnet.targets.base import Target
+from hessnet.targets.mixture import rmse
 from hessnet.targets.numbers import Numbers
-from hessnet.targets.problem import CodedRows
+from hessnet.targets.problem import CodedRows, Problem
+from hessnet.targets.tails import fit_tail, slip_odds
+
+_NAMED = 1000
+
+
+class Slips(NamedTuple):
+    counts: np.ndarray
+    """For each target, in the whole table."""
+    rows: np.ndarray
+    """The places of the first ones."""
+
+    @classmethod
+    def of(cls, marks: np.ndarray, numbers: Any, factor: float = 1) -> "Slips":
+        """Each mark stands for `factor` slips."""
+        rows = np.sort(np.asarray(numbers, int)[marks.any(1)])[:_NAMED]
+        return cls(np.round(factor * marks.sum(0)).astype(int), rows)
 
 
 def set_aside(search: Search, rows: CodedRows, selection: Selection) -> Selection:
     """The selection from new trials in which outliers have no weight, or else the one given."""
-    if not isinstance(selection.target, Numbers):
+    if not isinstance(selection.target, Numbers) or search.settings.outliers == "keep":
         return selection
     # In the user's units, since beside a huge target all the others would round to one value.
-    events = np.array([_event_size(values) for values in rows.values.T])
+    events = np.array([_event_size(values[~np.isnan(values)]) for values in rows.values.T])
     for round_ in range(1, 1 + tuning.OUTLIER_ROUNDS):
-        suspects = _suspects(selection, events)
+        suspects = _suspects(selection, rows, events)
         if not _dominate(suspects, selection):
             break
         other = cross_validate(search, rows._replace(weights=rows.weights * ~suspects), round_)
-        before, after = (
-            np.log((np.where(suspects, 0, _errors(s)) ** 2).sum(0) + 1e-300)
-            + 2 * np.log(_spread(s))
-            for s in (selection, other)
-        )
-        if (before - after)[suspects.any(0)].mean() < tuning.OUTLIER_GAIN:
+        before, after = (_log_error(each, rows, ~suspects) for each in (selection, other))
+        if 2 * (before - after)[suspects.any(0)].mean() < tuning.OUTLIER_GAIN:
             break
         selection = other
-    if not (aside := selection.problem.weights == 0).any():
+    if not (aside := selection.problem.aside).any():
         return selection
-    aside = aside & _far_out(selection, events, bands=1)  # some only looked so beside the others
-    weights = rows.weights * ~_without_tails(aside, _errors(selection))
+    aside = aside & _far_out(selection, rows, events, 1)  # some only looked so beside the others
+    weights = rows.weights * ~(_without_tails(aside, _errors(selection)) | np.isnan(rows.values))
     return replace(selection, problem=replace(selection.problem, weights=weights))
 
 
 def with_limits(selection: Selection, members: Committee) -> Target:
     """The target, with limits by which it can tell the same outliers again."""
     target, problem = selection.target, selection.problem
-    if not isinstance(target, Numbers) or problem.weights.all():
+    if not isinstance(target, Numbers) or not problem.aside.any():
         return target
-    residuals = members.outputs(problem.features) - problem.targets
-    return replace(target, outlier_limits=_limits(residuals, problem.weights))
+    misses = problem.misses(members.outputs(problem.features))
+    return replace(target, outlier_limits=_limits(misses, problem.aside))
+
+
+def with_tails(
+    target: Target, problem: Problem, outputs: np.ndarray, weights: np.ndarray
+) -> tuple[Target, np.ndarray]:
+    """With a tail for each target whose outliers form one; and the outliers that are slips.
+
+    `weights` are the rows' own, which the outliers lack in `problem`.
+    """
+    if not isinstance(target, Numbers) or not (aside := problem.aside).any():
+        return target, np.zeros((len(problem), len(target.names)), bool)
+    residuals, tails = -problem.misses(outputs), list(target.tails)
+    noise = 1.5 * np.nanmedian(np.where(problem.weights > 0, np.abs(residuals), np.nan), axis=0)
+    values, expected, above = map(target.in_units, (problem.targets, outputs, outputs + noise))
+    for k in np.flatnonzero(aside.any(0)):
+        far, usual = aside[:, k], np.maximum(above - expected, 1e-9 * target.deviations)[:, k]
+        present = far | (np.broadcast_to(problem.weights, aside.shape)[:, k] > 0)
+        slips = slip_odds(values[far, k], expected[far, k], usual[far])
+        tails[k] = fit_tail(problem.features, residuals[:, k], far, weights[:, 0] * present, slips)
+    target = replace(target, tails=tails)
+    return target, target.slips(problem, lambda: outputs)
 
 
 def with_limits_for(n_rows: int, selection: Selection, least: np.ndarray) -> Target:
@@ -57,11 +94,11 @@ def with_limits_for(n_rows: int, selection: Selection, least: np.ndarray) -> Tar
     """
     if not isinstance(selection.target, Numbers):
         return selection.target
-    errors, weights = _errors(selection), selection.problem.weights
-    others = np.abs(errors) * (weights > 0)
+    errors, aside = _errors(selection), selection.problem.aside
+    others = np.abs(errors) * ~aside
     weighty = np.sqrt(tuning.OUTLIER_SHARE * n_rows * (others**2).mean(0))
     far = np.maximum(tuning.OUTLIER_MARGIN * others.max(0), weighty).clip(1)
-    found = _limits(errors, weights)
+    found = _limits(errors, aside)
     limits = np.where(found > 0, np.minimum(found, far), far)
     return replace(selection.target, outlier_limits=np.maximum(limits, least))
 
@@ -75,16 +112,20 @@ def with_limits_in_use(target: Target, counts: np.ndarray) -> Target:
 
 def _errors(selection: Selection) -> np.ndarray:
     """Of the held-out predictions, in standard deviations of the targets."""
-    return selection.stack.outputs - selection.problem.targets
+    return selection.problem.misses(selection.stack.outputs)
 
 
-def _spread(selection: Any) -> np.ndarray:
-    return selection.target.scale.spread
+def _log_error(selection: Any, rows: CodedRows, among: np.ndarray) -> np.ndarray:
+    """In the user's units, since two selections may have other scales."""
+    misses = selection.target.in_units(selection.stack.outputs) - rows.values
+    return np.log(
+        rmse(misses, among * (True if rows.censored is None else rows.censored == 0)) + 1e-300
+    )
 
 
-def _limits(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _limits(residuals: np.ndarray, aside: np.ndarray) -> np.ndarray:
     """For each target, a size of residual just below those that were set aside; 0 if none was."""
-    limits, aside = np.zeros(residuals.shape[1]), np.broadcast_to(weights == 0, residuals.shape)
+    limits = np.zeros(residuals.shape[1])
     for k in np.flatnonzero(aside.any(0)):
         sizes = np.abs(residuals[:, k])
         least = sizes[aside[:, k]].min()
@@ -92,21 +133,38 @@ def _limits(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return limits
 
 
-def _suspects(selection: Selection, events: np.ndarray) -> np.ndarray:
-    """Far out and alone: where the function itself is hard, the nearest rows are missed too."""
+def _suspects(selection: Selection, rows: CodedRows, events: np.ndarray) -> np.ndarray:
+    """Far out, and contradicted by near rows.
+
+    Where the function itself is hard, the nearest rows are missed too. Where no row is near, a far
+    target may be a peak that only this row has found, unless it is beyond all reason.
+    """
     errors, features = _errors(selection), selection.problem.features
-    far = _far_out(selection, events, tuning.OUTLIER_BANDS)
-    far &= far.mean(0) <= tuning.MOST_OUTLIERS
+    far = _far_out(selection, rows, events, tuning.OUTLIER_BANDS)
+    far &= far.sum(0) <= tuning.MOST_OUTLIERS * (~np.isnan(rows.values)).sum(0)
     if not _dominate(far, selection):
         return far
     from sklearn.neighbors import NearestNeighbors  # slow to load, and seldom needed
 
-    rows = np.flatnonzero(far.any(1))
-    distinct = np.unique(np.c_[features, errors], axis=0, return_index=True)[1]
-    search = NearestNeighbors(n_neighbors=min(len(distinct), 1 + tuning.OUTLIER_NEIGHBOURS))
-    nearest = search.fit(features[distinct]).kneighbors(features[rows], return_distance=False)
-    alike = np.median(errors[distinct[nearest]] * np.sign(errors[rows, None]), axis=1)
-    far[rows] &= np.abs(errors[rows]) > tuning.OUTLIER_DEVIATIONS * alike
+    for k in np.flatnonzero(far.any(0)):
+        own, present = np.flatnonzero(far[:, k]), np.flatnonzero(~np.isnan(rows.values[:, k]))
+        distinct = np.unique(np.c_[features, errors][present], axis=0, return_index=True)[1]
+        search = NearestNeighbors(n_neighbors=min(len(distinct), 1 + tuning.OUTLIER_NEIGHBOURS))
+        search.fit(features[distinct := present[distinct]])
+        near = errors[distinct[search.kneighbors(features[own], return_distance=False)], k]
+        alike = np.median(near * np.sign(errors[own, k, None]), axis=1)
+        others = np.setdiff1d(present, own)
+        search, some = (
+            NearestNeighbors(n_neighbors=1).fit(features[others]),
+            others[:: 1 + len(others) // 500],
+        )
+        spacing = np.quantile(search.kneighbors(features[some], 2)[0][:, 1], 0.95)
+        alone = (search.kneighbors(features[own])[0][:, 0] > tuning.ISOLATED * spacing) & (
+            spacing > 0
+        )
+        height = tuning.FEATURE_HEIGHT * selection.problem.targets[others, k].std()
+        sizes = np.abs(errors[own, k])
+        far[own, k] = (sizes > tuning.OUTLIER_DEVIATIONS * alike) & ~(alone & (sizes < height))
     return far
 
 
@@ -132,16 +190,24 @@ def _dominate(suspects: np.ndarray, selection: Selection) -> bool:
     return bool(((squares * suspects).sum(0) > tuning.DOMINANT_SHARE * squares.sum(0)).any())
 
 
-def _far_out(selection: Selection, events: np.ndarray, bands: int) -> np.ndarray:
+def _far_out(selection: Any, rows: CodedRows, events: np.ndarray, bands: int) -> np.ndarray:
     """Errors far beyond those of all rows, and beyond those of rows with a like prediction."""
-    errors, events = _errors(selection), events / _spread(selection)
-    sizes, far = np.abs(errors - np.median(errors, axis=0)), np.zeros(errors.shape, bool)
-    bands = np.clip(len(errors) // tuning.BAND_ROWS, 1, bands)
-    for k, own in enumerate(sizes.T):
-        usual = np.full(len(own), max(np.quantile(own, 0.75), events[k]))
-        for band in np.array_split(np.argsort(selection.stack.outputs[:, k]), bands):
-            usual[band] = np.maximum(usual[band], np.quantile(own[band], 0.75))
-        far[:, k] = own > tuning.OUTLIER_DEVIATIONS * usual / 1.15  # |Gaussian|'s upper quartile
+    problem, outputs, target = selection.problem, selection.stack.outputs, selection.target
+    errors, far = _errors(selection), np.zeros(outputs.shape, bool)
+    exact = np.ones(far.shape, bool) if problem.observed is None else problem.observed.sides == 0
+    for k, family in enumerate(target.families):
+        own = np.flatnonzero(exact[:, k] & ~np.isnan(rows.values[:, k]))
+        if not len(own):
+            continue
+        sizes = np.abs(errors[own, k] - np.median(errors[own, k]))
+        least = events[k] / target.scale.spread[k] * (family.name == "real")
+        usual = np.full(len(own), max(np.quantile(sizes, 0.75), least))
+        count = np.clip(len(own) // tuning.BAND_ROWS, 1, bands)
+        for band in np.array_split(np.argsort(outputs[own, k]), count):
+            usual[band] = np.maximum(usual[band], np.quantile(sizes[band], 0.75))
+        far[own, k] = (
+            sizes > tuning.OUTLIER_DEVIATIONS * usual / 1.15
+        )  # |Gaussian|'s upper quartile
     return far
 
 

@@ -29,6 +29,8 @@ class Recipe:
     """Below 1, it weakens the prior that the evidence sets."""
     reduction: Literal["screened", "components"] = "screened"
     most_inputs: int = 1 << 30
+    process: bool = False
+    """Whether it is a Gaussian process: a linear model on fixed sine units."""
 
     def network(self, inputs: int, problem: Problem) -> Network:
         return Network(
@@ -83,7 +85,12 @@ def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:
         other = _broad(encoder, problem)
     linear = linear_recipe(encoder)
     sparse = Recipe("sparse linear", linear.features, most_inputs=tuning.SPARSE_INPUTS * few)
-    return [deep, other, linear, sparse]
+    process = Recipe(
+        "process", even, relevance=False, most_inputs=tuning.PROCESS_INPUTS, process=True
+    )
+    return [deep, other, linear, sparse] + [process] * (
+        problem.likelihood.has_noise and problem.targets.size <= tuning.PROCESS_VALUES
+    )
 
 
 def _broad(encoder: Encoder, problem: Problem) -> Recipe:

@@ -39,20 +39,26 @@ class Search:
     keeps_held_out: bool
     start_only: bool = False
     """Whether the trials only give starts for training on many more rows."""
+    only: recipes.Recipe | None = None
+    """The one kind of network to try, for a `target` that is scaled already."""
 
     def folds(self, rows: int) -> int:
-        if self.start_only:
-            return tuning.SAMPLE_FOLDS
+        if self.only or self.start_only:
+            return tuning.STRUCTURE_FOLDS if self.only else tuning.SAMPLE_FOLDS
         count = next(count for most, count in tuning.FOLDS if rows <= most)
         return min(count, tuning.MOST_FOLDS_IF_SIZED) if self.settings.size else count
 
     def candidates(self, problem: Problem, folds: int) -> list[Candidate]:
         hidden, size = self.settings.layers, self.settings.size
-        if hidden is None:
+        if self.only:
+            recipe, size = self.only, 1
+        elif hidden is None:
             recipe, *others = recipes.automatic_recipes(self.encoder, problem)
             if size is None:
-                others = others[:-1] if self.start_only else others  # many rows need no sparsity
-                return [Candidate(r, folds, folds if r.hidden else 1) for r in (recipe, *others)]
+                others = others[:2] if self.start_only else others  # many rows need no sparsity
+                most = {False: 1, True: min(folds, tuning.PROCESS_MEMBERS)}
+                every = (recipe, *others)
+                return [Candidate(r, folds, folds if r.hidden else most[r.process]) for r in every]
         else:
             recipe = recipes.plain_recipe(self.encoder, hidden)
             sizes = np.array([len(recipe.features), *hidden, problem.targets.shape[1]], float)
@@ -60,4 +66,4 @@ class Search:
                 raise ValueError(f"hidden={hidden} gives over {MOST_PLAIN_WEIGHTS:,} weights")
         size = size or (folds if recipe.hidden else 1)
         yardstick = Candidate(recipes.linear_recipe(self.encoder), folds, 0)
-        return [Candidate(recipe, max(size, folds), size)] + [yardstick] * bool(recipe.hidden)
+        return [Candidate(recipe, max(size, folds), size)] + [yardstick] * (recipe.name != "linear")

@@ -34,7 +34,10 @@ class Stack:
     def of(
         cls, target: Target, candidates: list[Candidate], each: list[np.ndarray], problem: Problem
     ) -> "Stack":
-        """All stops are stacked, and again without the slightest candidate until none is slight."""
+        """All stops are stacked, and again without the slightest candidate until none is slight.
+
+        Few rows cannot tell the candidates apart, and so leave much of the weight to a process.
+        """
         owner, stops = np.repeat(np.arange(len(each)), list(map(len, each))), np.concatenate(each)
         running = np.array([candidate.members > 0 for candidate in candidates])
         while True:
@@ -44,6 +47,9 @@ class Stack:
             if shares.min() >= tuning.LEAST_SHARE:
                 break
             running[shares.argmin()] = False
+        if (trusted := np.array([c.recipe.process for c in candidates])[owner]).any():
+            own = tuning.PROCESS_ROWS / (tuning.PROCESS_ROWS + len(problem))
+            weights = (1 - own) * weights + own * trusted
         linear = each[[candidate.recipe.name for candidate in candidates].index("linear")]
         linear = np.tensordot(target.stack(linear, problem), linear, 1)
         by_candidate = [weights[owner == c] for c in range(len(each))]
@@ -61,8 +67,14 @@ class Selection:
     trials: list[list[Trial]]
     stack: Stack
 
+    @property
+    def leading(self) -> int:
+        """The candidate that counts most."""
+        return int(np.argmax([weights.sum() for weights in self.stack.weights]))
+
     def curves(self) -> list[np.ndarray]:
-        leading = np.argmax([weights.sum() for weights in self.stack.weights])
+        each = zip(self.trials, self.stack.weights, strict=True)  # a process takes no updates
+        leading = np.argmax([weights.sum() - (not trials[0].curve) for trials, weights in each])
         return [np.array(trial.curve) for trial in self.trials[leading]]
 
     def members(self, runner: Runner) -> Committee:
@@ -77,7 +89,7 @@ class Selection:
         }
         return Committee(runner.run(jobs, tuning.MEMBER_TIME, runner.stage("Training on all rows")))
 
-    def unseen(self) -> Unseen:
+    def unseen(self, groups: np.ndarray | None) -> Unseen:
         """With the variance that the committee would have, where the error bars need it."""
         stack, folds = self.stack, self.folds.max() + 1
         spread = (np.concatenate(stack.each) - stack.outputs) ** 2
@@ -90,7 +102,9 @@ class Selection:
         own = parallel_map(lambda t: t[1].posterior().predict(t[0].held_out.X)[1], tasks)
         for (trial, _, share), part in zip(tasks, own, strict=True):
             variance[self.folds == trial.fold] += share * part
-        return Unseen(self.problem, stack.outputs, variance, self._trial_variance())
+        return Unseen(
+            self.problem, stack.outputs, variance, self._trial_variance(), group_count(groups)
+        )
 
     def _trial_variance(self) -> np.ndarray | float:
         """Networks of different kinds disagree by about the chance error in each."""
@@ -107,11 +121,11 @@ class Selection:
         return [(candidate, trials, w) for candidate, trials, w in each if w.any()]
 
 
-def cross_validate(search: Search, rows: CodedRows, round_: int = 0) -> Selection:
+def cross_validate(search: Search, rows: CodedRows, round_: int | str = 0) -> Selection:
     """Train each candidate without each fold in turn. A fit numbers its rounds."""
-    target = search.target.scaled_to(rows.values, rows.weights)
-    features = _on_grid(search.encoder.features(rows.coded))
-    problem = target.problem(features, rows.values, rows.weights)
+    features = _on_grid(search.encoder.features(rows.coded, rows))
+    target = search.target if search.only else search.target.scaled_to(features, rows)
+    problem = target.problem(features, rows)
     problem = replace(problem, targets=_on_grid(problem.targets), device=search.device)
     strata, wanted = target.strata(rows.values), search.folds(len(problem))
     folds = assign_folds(problem, rows.groups, strata, wanted, search.seed)
@@ -136,6 +150,10 @@ def cross_validate(search: Search, rows: CodedRows, round_: int = 0) -> Selectio
         each.append(total / np.bincount([trial.fold for trial, _ in own])[folds, None])
     stack = Stack.of(target, candidates, each, problem)
     return Selection(target, problem, folds, candidates, trials, stack)
+
+
+def group_count(groups: np.ndarray | None) -> int:
+    return 0 if groups is None else len(np.unique(groups))
 
 
 def _on_grid(standard: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -30,16 +30,16 @@ class CodedTable:
     is_local: bool = True
     """Whether the user has the rows here, so that the held-out ones may come back."""
 
-    def surveyed(self, fit: tuple[Settings, int] | None) -> tuple[list[int], str]:
-        """Each part's number of rows; and with a `fit`'s settings and seed, its fingerprint."""
-        counts, digests = zip(*self.parts.each(partial(_survey, bool(fit))), strict=True)
+    def surveyed(self, fit: tuple[Settings, int] | None) -> tuple[list[int], float, str]:
+        """Each part's number of rows; their weight; and, for a `fit`'s settings, a fingerprint."""
+        counts, weights, digests = zip(*self.parts.each(partial(_survey, bool(fit))), strict=True)
         if not sum(counts):
             raise ValueError("every sample_weight is zero")
         if sum(counts) < 2:
             raise ValueError("a fit needs 2 or more rows, and there is only 1 sample")
-        chosen = fit and (fit[0].layers, fit[0].size, fit[0].max_seconds, fit[1])
+        chosen = fit and (replace(fit[0], n_jobs=1, device=0, random_state=0), fit[1])
         task = repr([__version__, self.target.task, self.schema.categories, chosen]).encode()
-        return list(counts), hashlib.sha256(b"".join([task, *digests])).hexdigest()
+        return list(counts), sum(weights), hashlib.sha256(b"".join([task, *digests])).hexdigest()
 
 
 def coded_table(
@@ -51,24 +51,36 @@ def coded_table(
     *,
     like: Schema | None = None,
     names: list[str] | None = None,
+    family: Any = "auto",
+    y_std: Any = None,
+    censored: Any = None,
 ) -> CodedTable:
     """X may be a Dask collection. `like` fixes the kinds of column, and `names` the targets'."""
+    others = {"y": y, "sample_weight": sample_weight, "y_std": y_std, "censored": censored}
     if is_dask(X):
-        given = partitions(X, y=y, sample_weight=sample_weight, groups=groups)
+        given = partitions(X, **others, groups=groups)
     else:
-        given = Parts.of([Partition(frames.as_table(X), (y, sample_weight, groups), 0)])
+        given = Parts.of([Partition(frames.as_table(X), (*others.values(), groups), 0)])
 
     def each(function: Callable[[Any], Any]) -> list[Any]:
         return given.each(partial(located, lambda partition: function(partition.X)))
 
     schema = frames.learn_schema(each, like, labels.MOST_LABELS if is_dask(X) else math.inf)
     own, outlines = zip(*given.each(partial(located, partial(_outline, kind))), strict=True)
-    target = kind.of(names or own[0], np.concatenate(outlines))
+    target = kind.of(names or own[0], np.concatenate(outlines), family)
     parts = given.mapped(partial(located, partial(_counted, schema, target))).kept()
     return CodedTable(schema, target, parts, not is_dask(X))
 
 
-def coded_rows(schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any) -> CodedRows:
+def coded_rows(
+    schema: Schema,
+    target: Target,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    y_std: Any = None,
+    censored: Any = None,
+) -> CodedRows:
     count = len(coded := frames.coded(schema, X))
     weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
     weights = weights if weights.ndim else weights.repeat(count)
@@ -76,12 +88,19 @@ def coded_rows(schema: Schema, target: Target, X: Any, y: Any, sample_weight: An
     require_finite(weights, "sample_weight")
     if weights.min() < 0:
         raise ValueError("sample_weight must not be negative")
-    return CodedRows(coded, target.coded(y, count), weights[:, None], None, np.arange(count))
+    rows = CodedRows(coded, target.coded(y, count), weights[:, None], None, np.arange(count))
+    return target.observed(rows, y_std, censored)
 
 
 def counted(rows: CodedRows) -> CodedRows:
     """Without the rows that have no weight."""
     return rows if rows.weights.all() else rows_of(rows, rows.weights[:, 0] > 0)
+
+
+def at_full_weight(rows: CodedRows, mean: float | None = None) -> CodedRows:
+    """Weights whose `mean` is below 1 cannot be counts. They say only how the rows compare."""
+    mean = float(counted(rows).weights.mean()) if mean is None and rows.weights.any() else mean
+    return rows._replace(weights=rows.weights / mean) if mean and mean < 1 else rows
 
 
 def _outline(kind: type[Target], partition: Partition) -> tuple[list[Any], np.ndarray]:
@@ -90,8 +109,10 @@ def _outline(kind: type[Target], partition: Partition) -> tuple[list[Any], np.nd
 
 
 def _counted(schema: Schema, target: Target, partition: Partition) -> CodedRows:
-    y, sample_weight, groups = partition.others
-    rows = coded_rows(schema, target, partition.X, y, sample_weight)
+    *others, groups = partition.others
+    rows = coded_rows(schema, target, partition.X, *others)
+    weighed = counted(rows)
+    target.require_possible(weighed.values, weighed.numbers, "row {} (counting from 0)")
     return placed(rows, groups, partition.start)
 
 
@@ -103,8 +124,8 @@ def placed(rows: CodedRows, groups: Any, start: int) -> CodedRows:
     return counted(rows._replace(groups=groups, numbers=start + rows.numbers))
 
 
-def _survey(hashed: bool, rows: CodedRows) -> tuple[int, bytes]:
+def _survey(hashed: bool, rows: CodedRows) -> tuple[int, float, bytes]:
     digest = hashlib.sha256()
     for column in rows if hashed else ():
         digest.update(b"" if column is None else column.tobytes())
-    return len(rows.coded), digest.digest()
+    return len(rows.coded), float(rows.weights.sum()), digest.digest()

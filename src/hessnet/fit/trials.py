@@ -5,6 +5,7 @@ which lets it bend further. So β is capped by the error on the held-out fold.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hessnet import tuning
 from hessnet.arrays.namespace import to_host
 from hessnet.bayes.evidence import Training
 from hessnet.bayes.prior import Prior, connections
+from hessnet.bayes.process import Projection, fit_process, project
 from hessnet.derivatives.forms import Kind, cheapest_form
 from hessnet.derivatives.loss import Loss
 from hessnet.fit.recipes import Recipe
@@ -27,8 +29,10 @@ Strength = tuple[float, float]
 class Trial:
     recipe: Recipe
     fold: int
-    projection: np.ndarray | None
+    projection: Projection
     held_out: Loss
+    censored: tuple[Problem, Problem] | None
+    """The training rows and the held-out ones, if their losses must follow the network."""
     stops: list[Training] = field(default_factory=list)
     """States of the training, from the weakest prior to the strongest."""
     curve: list[tuple[float, float]] = field(default_factory=list)
@@ -36,6 +40,10 @@ class Trial:
 
     def run(self, training: Training, by_input: np.ndarray | None, *, start_only: bool) -> None:
         """`by_input` gives each input's group of the prior, if inputs are to have their own."""
+        if self.recipe.process:  # its α and β were found with its lengths
+            self._settle(training, self.censored and self.censored[0], 1, 0)
+            self.stops, self.curve = [training], []
+            return
         if not self.recipe.hidden:
             self._advance(training, tuning.LINEAR, tuning.STAGE_STEPS, every=1)
             if by_input is not None:
@@ -44,6 +52,7 @@ class Trial:
             self.stops = [training]
             return
         for _ in range(tuning.FREE_STEPS):
+            self.follow(training)
             training.step(update=False)
         self._advance(training, tuning.USUAL, tuning.SHARED_STEPS)
         if by_input is not None:
@@ -72,14 +81,17 @@ class Trial:
         training = self.stops[stop].on(problem.loss(self.held_out.network, self.projection))
         training.kind = form_for(training.loss)
         training.damping = tuning.FINISHING_DAMPING * training.damping
+        censored = problem if problem.is_censored else None
         if known:
-            return training.with_state(known)
-        if not self.recipe.hidden and not self.recipe.relevance:
+            return self._around(training.with_state(known), censored)
+        if not self.recipe.hidden and not self.recipe.relevance and not self.recipe.process:
             training.most_beta = tuning.MOST_BETA
             for _ in range(tuning.LINEAR_UPDATES):
-                training.step(update=True)
+                self._around(training, censored).step(update=True)
         exact = len(problem) <= tuning.FEW_ROWS and training.kind != "kronecker"
-        training.settle(*(tuning.FINISHING_FEW if exact else tuning.FINISHING_MANY))
+        self._settle(
+            training, censored, *(tuning.FINISHING_FEW if exact else tuning.FINISHING_MANY)
+        )
         return training
 
     def state(self) -> JobState:
@@ -93,6 +105,26 @@ class Trial:
             training.with_state({name: state[f"{n} {name}"] for name in names})
             for n in range(state["stops"])
         ]
+
+    def _settle(self, training: Training, censored: Any, steps: int, gain: float) -> None:
+        rounds = tuning.CHOICE_ROUNDS if censored else 1
+        for _ in range(rounds):
+            self._around(training, censored).settle(-(-steps // rounds), gain)
+        self._around(training, censored)
+
+    def _around(self, training: Training, censored: Problem | None) -> Training:
+        """With the working targets that censored values have at its present weights."""
+        if censored:
+            network, X = training.loss.network, project(censored.features, self.projection)
+            working = censored.around(network.predict(training.w, X), training.beta**-0.5)
+            training.loss = working.loss(network, self.projection)
+        return training
+
+    def follow(self, training: Training) -> None:
+        """Bring both losses up to date with the weights, where values are censored."""
+        if self.censored:
+            self._around(training, self.censored[0])
+            self.held_out = self._around(replace(training), self.censored[1]).loss
 
     def _stricter(self, training: Training, strengths: tuple[Strength, ...]) -> list[Training]:
         """Once the error has clearly risen, or many rows show no gain, the last stop repeats."""
@@ -110,14 +142,17 @@ class Trial:
     def _advance(self, training: Training, strength: Strength, steps: int, every: int = 2) -> None:
         multiplier, beta_cap = strength
         training.gamma_multiplier = multiplier * self.recipe.prior_scale
-        counts, held_counts = training.loss.counts(), self.held_out.counts()
-        # Heavy row weights add no independent evidence against overfitting.
-        heaviness = 1 if strength == tuning.LOOSE else np.maximum(counts / len(training.loss.X), 1)
         for number in range(steps):
             if update := number % every == 0:
+                self.follow(training)
+                counts, held_counts = training.loss.counts(), self.held_out.counts()
+                # Heavy row weights add no independent evidence against overfitting.
+                heaviness = (
+                    1 if strength == tuning.LOOSE else np.maximum(counts / len(training.loss.X), 1)
+                )
                 errors = self.held_out.by_output(training.w) / np.maximum(held_counts, 1e-300)
                 self.curve.append((training.loss.value(training.w) / counts.mean(), errors.sum()))
-                cap = beta_cap / (2 * errors + 1e-100) / heaviness
+                cap = beta_cap / (2 * errors + 1e-100) / heaviness  # none, if a fold has only gaps
                 training.most_beta = np.minimum(cap, tuning.MOST_BETA)
             if not has_time_for(training.step_seconds):
                 return
@@ -139,6 +174,7 @@ class Trial:
         return stages + 1 - len(errors)
 
     def _error(self, training: Training) -> float:
+        self.follow(training)
         return held_out_error(self.held_out, training.w)
 
 
@@ -146,7 +182,8 @@ def held_out_error(loss: Loss, w: np.ndarray) -> float:
     """The loss; over targets with a noise level of their own, its geometric mean."""
     if not loss.network.likelihood.has_noise:
         return loss.value(w)
-    return float(np.exp(np.log(loss.by_output(w) + 1e-300).mean()))
+    errors = loss.by_output(w)
+    return float(np.exp(np.log(errors[errors > 0]).mean())) if errors.any() else 1e-300
 
 
 def run_trial(
@@ -161,16 +198,28 @@ def run_trial(
 ) -> tuple[JobState, tuple[Trial, np.ndarray]]:
     """A job. `groups` says which features share a prior precision."""
     seen = problem.on_rows(folds != fold)
-    projection, picked = recipe.projection(seen)
-    inputs = problem.features.shape[1] if projection is None else projection.shape[1]
-    network = recipe.network(inputs, problem)
-    held_out = problem.on_rows(folds == fold).loss(network, projection)
-    trial = Trial(recipe, fold, projection, held_out)
+    matrix, picked = recipe.projection(seen)
+    projection: Projection = matrix
+    if recipe.process:
+        weights = seen.weights * seen.observed.precisions if seen.observed else seen.weights
+        process = fit_process(project(seen.features, matrix), seen.targets, weights, seed)
+        own = process.sines.matrix
+        projection = process.sines._replace(matrix=own if matrix is None else matrix @ own)
+    network = recipe.network(project(problem.features[:1], projection).shape[1], problem)
+    held = problem.on_rows(folds == fold)
+    censored = (seen, held) if problem.is_censored else None
+    trial = Trial(recipe, fold, projection, held.loss(network, projection), censored)
     training = _start(recipe, seen.loss(network, projection), seed)
+    if recipe.process:
+        own = process.precisions
+        training.prior = Prior(np.arange(network.n_weights), np.r_[own[:, :-1].ravel(), own[:, -1]])
+        training.beta, training.damping = 1 / process.noise, 1e-12
     if known:
         trial.restore(training, known)
     else:
         trial.run(training, groups[picked] if recipe.relevance else None, start_only=start_only)
+    for stop in trial.stops:  # so that a trial from a checkpoint is the same
+        trial.follow(stop)
     return trial.state(), (trial, trial.held_out_outputs())
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from hessnet.arrays.memory import require_memory
 from hessnet.formats.atomic import replacing
 
-FORMAT, VERSION = "hessnet model", 1
+FORMAT, VERSION = "hessnet model", 2
 DOCUMENT, CHECKSUM = "model.json", "sha256"
 MOST_BYTES, MOST_DOCUMENT_BYTES = 1 << 32, 1 << 25
 _KINDS = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}

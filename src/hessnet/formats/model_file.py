@@ -9,19 +9,23 @@ import numpy as np
 
 from hessnet.arrays.namespace import require_shape
 from hessnet.bayes.posterior import Posterior
-from hessnet.data.encoding import CATEGORY
+from hessnet.bayes.process import Sines
+from hessnet.data.encoding import EFFECT
 from hessnet.data.schema import KINDS, Schema
 from hessnet.derivatives.inverses import DenseInverse, Inverse, KroneckerInverse, LowRankInverse
 from hessnet.derivatives.network import Network
 from hessnet.formats import model_parts as parts
 from hessnet.formats.archive import ModelFileError, read_archive, write_archive
+from hessnet.formats.migrations import migrate
 from hessnet.formats.model_parts import MATRIX, NUMBER, TEXT, VECTOR, many, optional, part, require
 from hessnet.model.committee import Committee, Member
 from hessnet.model.model import Model
 from hessnet.model.settings import Settings
 from hessnet.targets.base import Target
 from hessnet.targets.classes import Classes
+from hessnet.targets.families import NAMES, asked_family
 from hessnet.targets.numbers import Numbers
+from hessnet.targets.problem import CodedRows
 
 Node = dict[str, Any]
 
@@ -31,13 +35,14 @@ MOST_WEIGHTS = 20_000_000
 MOST_DERIVATIVES = 50_000_000
 """Outputs times weights of one network: what the error bar of a single row takes."""
 
-_SETTINGS = ("committee", "hidden", "n_jobs", "random_state")
+_SETTINGS = ("committee", "family", "hidden", "n_jobs", "outliers", "random_state")
 
 
 def save(model: Model, path: str | Path) -> None:
     settings = {name: getattr(model.settings, name) for name in _SETTINGS}
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None  # a generator's state is no part of the model
+    settings["family"] = _asked(settings["family"])
     document = {
         "task": model.target.task,
         "settings": settings,
@@ -47,6 +52,7 @@ def save(model: Model, path: str | Path) -> None:
         "validation": model.validation,
         "encoder": parts.ENCODER.write(model.encoder),
         "region": parts.REGION.write(model.region),
+        "structures": many(parts.STRUCTURE).write(model.structures),
         "relevance": model.relevance,
         "rows": model.n_rows,
         "members": list(map(_member_node, model.members)),
@@ -60,6 +66,7 @@ def load(path: str | Path) -> Model:
     document = read_archive(path)
     try:
         with np.errstate(all="raise", under="ignore"):
+            migrate(document)
             _check_limits(document)
             model = _model(document)
             _check_columns(model)
@@ -72,7 +79,8 @@ def load(path: str | Path) -> Model:
 
 
 def _check_limits(document: Node) -> None:
-    networks = [node["network"] for node in (*document["members"], *document.get("noise", ()))]
+    nodes = *document["members"], *document.get("noise", ()), *document.get("tails", ())
+    networks = [node["network"] for node in nodes if node is not None]
     require(len(networks) <= MOST_NETWORKS, f"a model may have {MOST_NETWORKS:,} networks")
     counts = list(map(parts.unmasked_weights, networks))
     require(sum(counts) <= MOST_WEIGHTS, f"a model may have {MOST_WEIGHTS:,} weights")
@@ -84,6 +92,7 @@ def _model(document: Node) -> Model:
     settings = {name: document["settings"][name] for name in _SETTINGS}
     if isinstance(settings["hidden"], list):
         settings["hidden"] = tuple(settings["hidden"])
+    settings["family"] = _asked(settings["family"])
     encoder = parts.ENCODER.read(document["encoder"])
     names, reading = optional(many(TEXT)).read(document["input_names"]), document["reading"]
     return Model(
@@ -96,7 +105,17 @@ def _model(document: Node) -> Model:
         parts.WHOLE.read(document["rows"]),
         parts.plain(dict).read(document["validation"]),
         Settings(**settings),
+        many(parts.STRUCTURE).read(document["structures"]),
     )
+
+
+def _asked(family: Any) -> Any:
+    """The setting `family` in plain values, with None for an open end."""
+    if isinstance(family, dict):
+        return {str(name): _asked(own) for name, own in family.items()}
+    if (found := asked_family(family)) is None:
+        return family
+    return (found.low, found.high) if found.name == "bounded" else found.name
 
 
 def _target_nodes(target: Any) -> Node:
@@ -105,6 +124,10 @@ def _target_nodes(target: Any) -> Node:
     return {
         "target_scale": parts.SCALE.write(target.scale),
         "flat_target": target.flat,
+        "families": many(parts.FAMILY).write(target.families),
+        "deviations": target.deviations,
+        "least_noise": target.least_noise,
+        "tails": many(optional(parts.TAIL)).write(target.tails),
         "wild_limits": target.outlier_limits,
         "noise": many(parts.NOISE).write(target.noises),
     }
@@ -119,12 +142,21 @@ def _target(document: Node) -> Target:
     require(document["task"] == Numbers.task, "the task")
     scale = parts.SCALE.read(document["target_scale"])
     flat = parts.FLAG.read(document["flat_target"])
-    limits, noises = VECTOR.read(document["wild_limits"]), many(parts.NOISE).read(document["noise"])
-    require(set(map(len, (limits, noises, scale.centre, scale.spread))) == {K}, "targets")
+    families, noises = (
+        many(parts.FAMILY).read(document["families"]),
+        many(parts.NOISE).read(document["noise"]),
+    )
+    sizes = [VECTOR.read(document[key]) for key in ("deviations", "least_noise", "wild_limits")]
+    tails = many(optional(parts.TAIL)).read(document["tails"])
+    require(set(map(len, (*sizes, families, tails, noises, *astuple(scale)))) == {K}, "targets")
+    require(np.min(sizes) >= 0 < sizes[0].min(), "targets")
+    for family in families:
+        require(family.name in (*NAMES[1:], "bounded") and family.knee > 0, "a family")
+        require(family.ends[0] < family.ends[1], "a family")
     require(scale.spread.min() > 0 and (K == 1 or not flat), "targets")
     require(all(n.degrees > 2 and n.level > 0 <= n.factor for n in noises), "the noise")
     require(min(min(*n.if_missing, *n.if_unseen) for n in noises) >= 0, "the noise")
-    return Numbers(names, flat, scale, limits, noises)
+    return Numbers(names, flat, families, scale, sizes[0], sizes[1], sizes[2], tails, noises)
 
 
 def _check_columns(model: Model) -> None:
@@ -134,7 +166,14 @@ def _check_columns(model: Model) -> None:
     require({len(x) for x in (*by_column, names, set(names), schema.inputs)} == {D}, "inputs")
     by_feature = (*astuple(encoder.features_scale), encoder.kind, encoder.parameters)
     require(set(map(len, by_feature)) == {len(encoder.column)}, "features")
-    require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(CATEGORY + 1)), "features")
+    require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(EFFECT + 1)), "features")
+    for own in model.structures:
+        require(own.kind in ("units", "time") and own.widening.min() >= 0, "a structure")
+        require(set(own.columns) <= set(range(D)), "a structure")
+    for each in encoder.effects.labels if encoder.effects else ():
+        shape = len(encoder.categories[each.column] or ()), len(each.ratios)
+        require(each.sums.shape == each.counts.shape == shape, "the effects")
+    require(all(len(pair) == 2 for pair in schema.measures), "the measures")
     require(len(schema.targets) in (0, len(model.target.names)), "targets")
     of_targets = "category" if len(model.target.classes) else "number"
     require(all(column.kind == of_targets for column in schema.targets), "targets")
@@ -148,21 +187,23 @@ def _try_out(model: Model) -> None:
     require(min(member.share for member in model.members) > 0, "the members' shares")
     lowest, highest, target = model.encoder.lowest, model.encoder.highest, model.target
     values = np.zeros(1, int) if len(target.classes) else np.zeros((1, len(target.names)))
-    problem = target.problem(lowest[None], values, np.ones((1, 1)))
+    problem = model.problem(CodedRows(lowest[None], values, np.ones((1, 1)), None, np.zeros(1)))
     outputs = {(member.network.sizes[-1], member.network.output) for member in model.members}
     require(outputs == {(problem.targets.shape[1], problem.output)}, "the members' outputs")
     for row in (lowest, highest, lowest * np.nan):
-        _, *found = vars(model.distribution(row[None])).values()
+        found = [x for x in vars(model.distribution(row[None])).values() if type(x) is np.ndarray]
         require(np.isfinite(found).all(), "no prediction")
         model.outside(row[None])
 
 
 def _member_node(member: Member) -> Node:
-    posterior = member.posterior
+    posterior, projection = member.posterior, member.projection
+    matrix, phases = projection if isinstance(projection, Sines) else (projection, None)
     return {
         "recipe": member.recipe,
         "share": member.share,
-        "projection": member.projection,
+        "projection": matrix,
+        "phases": phases,
         "network": parts.NETWORK.write(member.network),
         "weights": member.w,
         "prior": parts.PRIOR.write(posterior.prior),
@@ -185,6 +226,9 @@ def _member(node: Node) -> Member:
         NUMBER.read(node["log_likelihood"]),
     )
     projection = optional(MATRIX).read(node["projection"])
+    if (phases := optional(VECTOR).read(node["phases"])) is not None:
+        require_shape(projection, ("features", len(phases)), "a projection")
+        projection = Sines(projection, phases)
     return Member(TEXT.read(node["recipe"]), NUMBER.read(node["share"]), posterior, projection)
 
 

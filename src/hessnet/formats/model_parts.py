@@ -11,12 +11,16 @@ from typing import Any
 import numpy as np
 
 from hessnet.bayes.prior import Prior
+from hessnet.data.effects import Effects, LabelEffects
 from hessnet.data.encoding import Encoder
 from hessnet.data.scale import Scale
 from hessnet.data.schema import Column
 from hessnet.derivatives.network import Network
-from hessnet.model.region import Region
+from hessnet.model.region import Cover, Region
+from hessnet.model.structure import Structure
+from hessnet.targets.families import Family
 from hessnet.targets.noise import Noise
+from hessnet.targets.tails import Tail
 
 MOST_LAYERS = 100
 
@@ -82,6 +86,8 @@ NUMBER = Type(lambda value: float(plain(float, int).read(value)), float)
 VECTOR, MATRIX, PLACES = array("f", 1), array("f", 2), array("i", 1)
 
 SCALE = part(Scale, centre=VECTOR, spread=VECTOR)
+LABELS = part(LabelEffects, column=WHOLE, sums=MATRIX, counts=MATRIX, ratios=VECTOR)
+EFFECTS = part(Effects, labels=many(LABELS), scale=SCALE, coefficients=MATRIX)
 ENCODER = part(
     Encoder,
     categories=many(optional(many(TEXT))),
@@ -92,6 +98,7 @@ ENCODER = part(
     features_scale=SCALE,
     lowest=VECTOR,
     highest=VECTOR,
+    effects=optional(EFFECTS),
 )
 COLUMN = part(
     Column,
@@ -107,8 +114,15 @@ READING = part(
     targets=many(COLUMN, tuple),
     file_columns=many(TEXT, tuple),
     group=optional(TEXT),
+    measures=many(many(TEXT, tuple), tuple),
 )
-REGION = part(Region, features=PLACES, whitening=MATRIX)
+COVER = part(Cover, features=PLACES, slopes=VECTOR, centres=MATRIX, radii=VECTOR)
+REGION = part(Region, features=PLACES, whitening=MATRIX, cover=COVER)
+STRUCTURE = part(
+    Structure, kind=TEXT, columns=PLACES, direction=VECTOR, keys=VECTOR, widening=VECTOR
+)
+_END = optional(NUMBER)
+FAMILY = part(Family, name=TEXT, low=_END, high=_END, floor=NUMBER, ceiling=_END, knee=NUMBER)
 NETWORK = part(
     Network,
     sizes=many(WHOLE),
@@ -127,9 +141,13 @@ NOISE = part(
     limits=many(NUMBER, tuple),
     factor=NUMBER,
     degrees=NUMBER,
+    skew=NUMBER,
+    shift=NUMBER,
+    usual_model=NUMBER,
     if_missing=VECTOR,
     if_unseen=VECTOR,
 )
+TAIL = part(Tail, features=PLACES, network=NETWORK, weights=VECTOR, offset=NUMBER, deviation=NUMBER)
 LOW_RANK = {"scales": VECTOR, "eigenvalues": VECTOR, "directions": MATRIX}
 KRONECKER = {
     "by_units": many(MATRIX),

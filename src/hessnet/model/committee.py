@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.namespace import Array
+from hessnet.arrays.rows import in_blocks
 from hessnet.bayes.posterior import Posterior
+from hessnet.bayes.process import Projection, Sines, project
 from hessnet.derivatives.inverses import Exact
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
@@ -15,17 +17,17 @@ from hessnet.derivatives.network import Network
 PRUNED = "pruned"
 
 _MERGED_WORK = 1_000_000  # rows × weights, up to which the members go through one network
-_HELD_VALUES = 1_000_000
+_HELD_VALUES, _BLOCK_ROWS = 1_000_000, 100_000
 
 
 @dataclass(frozen=True)
 class Member:
-    """One network. Its inputs are the encoder's features times `projection`, if there is one."""
+    """One network. Its inputs are a `projection` of the encoder's features."""
 
     recipe: str
     share: float
     posterior: Posterior
-    projection: np.ndarray | None
+    projection: Projection
 
     @property
     def network(self) -> Network:
@@ -36,11 +38,21 @@ class Member:
         return self.posterior.w
 
     def inputs(self, features: Array) -> Array:
-        return features if self.projection is None else features @ self.projection
+        return project(features, self.projection)
 
     def outputs(self, features: Array) -> Array:
         """Its moderated a, shaped (N, K)."""
-        return self.posterior.moderated(self.inputs(features))
+        return in_blocks(
+            lambda rows: self.posterior.moderated(self.inputs(rows)), features, rows=_BLOCK_ROWS
+        )
+
+    def slopes(self, features: np.ndarray) -> np.ndarray:
+        """The derivatives of `outputs` by the features: (N, K, features)."""
+        own, projection = self.posterior.moderated_jacobian(self.inputs(features)), self.projection
+        if isinstance(projection, Sines):
+            own = own * np.cos(features @ projection.matrix + projection.phases)[:, None]
+            return own @ projection.matrix.T
+        return own if projection is None else own @ projection.T
 
     def moments(self, features: Array) -> Array:
         """The mean and the variance of its a, each shaped (K, N)."""
@@ -73,12 +85,11 @@ class Committee(tuple[Member, ...]):
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """The derivatives of `outputs` by the features: (N, K, features)."""
-        total = np.zeros((len(features), self[0].network.sizes[-1], features.shape[1]))
-        for member in self:
-            own = member.posterior.moderated_jacobian(member.inputs(features))
-            own = own if member.projection is None else own @ member.projection.T
-            total += member.share * own
-        return total
+        return in_blocks(
+            lambda rows: sum(m.share * m.slopes(rows) for m in self),
+            features,
+            rows=_BLOCK_ROWS // 5,
+        )
 
     def _own_moments(self, features: Array) -> tuple[Array, Array]:
         """Each member's `moments`, shaped (members, K, rows)."""

@@ -1,14 +1,18 @@
 """A fitted model. Its methods take *coded* rows, which `coded` makes of a user's table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from hessnet import tuning
 from hessnet.arrays.namespace import Array, require_shape
+from hessnet.arrays.rows import in_blocks
 from hessnet.data import frames
 from hessnet.data.encoding import Encoder
 from hessnet.data.schema import Schema
@@ -16,9 +20,10 @@ from hessnet.model.committee import PRUNED, Committee
 from hessnet.model.region import Region
 from hessnet.model.relevance import effects
 from hessnet.model.settings import Settings
+from hessnet.model.structure import Structure
 from hessnet.network.passes import job
-from hessnet.targets.base import Predictive, Scores, Target
-from hessnet.targets.problem import Problem
+from hessnet.targets.base import InputErrors, NewRows, Predictive, Scores, Target
+from hessnet.targets.problem import CodedRows, Problem
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,6 @@ class HeldOut:
     """For each trial of the leading network: its mean training and held-out error, by update."""
     rows: np.ndarray | None = None
     """Of a long table only a sample is held out: these are its places in the table."""
-    outlier_rows: np.ndarray | None = None
-    """With `rows`: the places of the first outliers in the whole table."""
 
     @property
     def prediction(self) -> np.ndarray:
@@ -52,9 +55,12 @@ class Model:
     n_rows: int
     validation: Scores
     settings: Settings
+    structures: Sequence[Structure] = ()
     held_out: HeldOut | None = None
-    """Only a fresh fit has it. It is not saved, and nor is `stopped_early`."""
+    """Only a fresh fit has it. It is not saved, and nor is what follows."""
     stopped_early: bool = False
+    outlier_rows: Any = ()
+    """The places of the first rows with a target that was set aside as a slip."""
 
     @classmethod
     def around(cls, features: np.ndarray, **fields: Any) -> "Model":
@@ -62,7 +68,9 @@ class Model:
         encoder, target = fields["encoder"], fields["target"]
         own, shown = effects(fields["members"], target, encoder, features)
         fields["target"] = target.with_effects(own, encoder, fields["n_rows"])
-        fields["region"] = Region.around(features, encoder)
+        some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
+        slopes = np.sqrt((fields["members"].slopes(some) ** 2).mean((0, 1)))
+        fields["region"] = Region.around(features, encoder, slopes)
         return cls(**fields | {"relevance": np.sqrt((shown**2).mean(1))})
 
     @property
@@ -79,36 +87,71 @@ class Model:
     def expected(self, coded: Array) -> Array:
         """(N, K) targets in the user's units, or a probability for each class."""
         with _working_on(coded):
-            return self.target.expected(self.members.outputs(self.encoder.features(coded)))
-
-    def distribution(self, coded: Array, input_std: Any = None) -> Predictive:
-        """`input_std` holds the inputs' measurement errors: by column, by cell or by name."""
-        with _working_on(coded):
             features = self.encoder.features(coded)
-            found = self.target.distribution(features, *self.members.moments(features), coded)
-            if input_std is None:
+            return self.target.expected(features, self.members.outputs(features))
+
+    def distribution(self, coded: Array, input_std: Any = None, rows: Any = None) -> Predictive:
+        """`input_std` holds the inputs' measurement errors: by column, by cell or by name.
+
+        `rows` is as in `Encoder.features`.
+        """
+        with _working_on(coded):
+            features = self.encoder.features(coded, rows)
+            beyond = partial(self.region.cover.variance, features)
+            new = NewRows(coded, beyond, partial(self._widening, features))
+            found = self.target.distribution(features, *self.members.moments(features), new)
+            if input_std is None or not (errors := self._input_errors(input_std, coded)).any():
                 return found
-            variances = self._input_variances(input_std, coded)[:, None]
-            slopes = self.encoder.slopes(coded, self.members.slopes(features))
-            return found.with_input_errors((variances * slopes**2).sum(2))
+
+            def variance() -> np.ndarray:
+                slopes = self.encoder.slopes(coded, self.members.slopes(features))
+                return ((errors[:, None] * slopes) ** 2).sum(2)
+
+            outputs = partial(
+                in_blocks, partial(self._outputs_around, errors.any(0)), coded, errors
+            )
+            return found.with_input_errors(InputErrors(partial(outputs, rows=200), variance))
 
     def slopes(self, coded: np.ndarray) -> np.ndarray:
         """The derivatives of `expected` by the inputs, in the user's units: (N, K, D)."""
         with _working_on(coded):
             features = self.encoder.features(coded)
-            slopes = self.encoder.slopes(coded, self.members.slopes(features))
-            return self.target.slopes(lambda: self.members.outputs(features), slopes)
+            outputs = partial(self.members.outputs, features)
+            slopes = self.target.slopes(features, outputs, self.members.slopes(features))
+            return self.encoder.slopes(coded, slopes)
 
     def outside(self, coded: np.ndarray) -> np.ndarray:
         return self.region.excludes(coded, self.encoder)
 
-    def problem(self, coded: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Problem:
+    def problem(self, rows: CodedRows) -> Problem:
         """Rows as the members were trained on them, and so without outliers."""
-        with _working_on(coded):
-            problem = self.target.problem(features := self.encoder.features(coded), values, weights)
-            return self.target.without_outliers(problem, lambda: self.members.outputs(features))
+        with _working_on(rows.coded):
+            problem = self.target.problem(features := self.encoder.features(rows.coded, rows), rows)
+            return self.target.as_trained(problem, partial(self.members.outputs, features))
 
-    def _input_variances(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
+    def slips(self, rows: CodedRows) -> np.ndarray:
+        """(N, targets): the training values that the fit set aside as mistakes."""
+        problem = self.problem(rows)
+        return self.target.slips(problem, partial(self.members.outputs, problem.features))
+
+    def _widening(self, features: Array) -> Array:
+        each = [own.is_new(features) * own.widening for own in self.structures]
+        return reduce(np.maximum, each) if each else None
+
+    def _outputs_around(self, uncertain: Array, coded: np.ndarray, errors: np.ndarray) -> Array:
+        """(N, K, points), at a Latin hypercube of errors that is mirrored and made uncorrelated."""
+        count, rng = tuning.INPUT_POINTS, np.random.default_rng(0)
+        sizes = ndtri((np.arange(count // 2) + 0.5) / count)
+        half = np.transpose([rng.permutation(sizes) for _ in range(uncertain.sum())])
+        half *= rng.choice([-1, 1], half.shape)
+        left, _, right = np.linalg.svd(np.r_[half, -half], full_matrices=False)
+        points = np.zeros((count, len(uncertain)))
+        points[:, uncertain] = left[:, : count // 2] @ right[: count // 2]
+        points[:, uncertain] /= points[:, uncertain].std(0)
+        around = (coded[:, None] + errors[:, None] * points).reshape(-1, coded.shape[1])
+        return self.members.outputs(self.encoder.features(around)).reshape(len(coded), count, -1).mT
+
+    def _input_errors(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
         if isinstance(input_std, Mapping | pd.Series):
             names = list(self.schema.keys)
             if unknown := [name for name in dict(input_std) if name not in names]:
@@ -118,7 +161,7 @@ class Model:
         require_shape(errors, coded.shape if errors.ndim == 2 else coded.shape[1:], "input_std")
         if not np.all((errors >= 0) & (errors < np.inf)):
             raise ValueError("input_std must be finite and not negative")
-        return np.broadcast_to(errors**2, coded.shape)
+        return np.broadcast_to(errors * ~self.encoder.labelled, coded.shape)
 
 
 def model_of(fitted: Any) -> Model:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hessnet.arrays.threads import CORES, available_threads
+from hessnet.targets.families import asked_family
 
 MOST_MEMBERS = 200
 _CELLS_PER_THREAD = 2000  # on fewer, most of the work is Python's, and threads get in the way
@@ -22,6 +23,8 @@ class Settings:
     n_jobs: Any = -1
     max_seconds: Any = None
     device: Any = "cpu"
+    family: Any = "auto"
+    outliers: Any = "auto"
 
     def __post_init__(self) -> None:
         hidden, size, seconds = self.hidden, self.committee, self.max_seconds
@@ -34,6 +37,10 @@ class Settings:
             raise ValueError(f"committee must be 'auto' or from 1 to {MOST_MEMBERS}, not {size!r}")
         if not (seconds is None or (isinstance(seconds, Real) and float(seconds) > 0)):
             raise ValueError(f"max_seconds must be a positive number or None, not {seconds!r}")
+        if not (isinstance(self.outliers, str) and self.outliers in ("auto", "keep")):
+            raise ValueError(f"outliers must be 'auto' or 'keep', not {self.outliers!r}")
+        for own in self.family.values() if isinstance(self.family, dict) else [self.family]:
+            asked_family(own)
         threads_for(self.n_jobs)
 
     @property
@@ -48,6 +55,10 @@ class Settings:
     def drawn_seed(self) -> int:
         """As in scikit-learn, `random_state` is a number, a generator, or None for NumPy's own."""
         source: Any = np.random if self.random_state is None else self.random_state
+        if not (hasattr(source, "randint") or isinstance(source, Integral)):
+            raise ValueError(
+                f"random_state must be a number, a RandomState or None, not {source!r}"
+            )
         source = source if hasattr(source, "randint") else np.random.RandomState(source)
         return int(source.randint(2**31 - 1))
 

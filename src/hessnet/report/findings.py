@@ -9,6 +9,7 @@ from scipy.special import entr
 
 from hessnet.analysis.leave_one_out import suspicious_rows
 from hessnet.analysis.training_rows import require_training_rows
+from hessnet.fit.table import at_full_weight
 from hessnet.model.model import Model
 from hessnet.report.outcomes import row_work
 from hessnet.targets.numbers import Numbers
@@ -64,8 +65,8 @@ class Findings:
         if not self.sampled:
             require_training_rows(model, rows)
         shape = len(rows.values), len(model.target.names)
-        self.wild = np.broadcast_to(model.problem(*rows[:3]).weights == 0, shape)[self.kept]
-        if seen and not np.array_equal(self.targets, seen.targets):
+        self.wild = model.slips(at_full_weight(rows))[self.kept]
+        if seen and not np.array_equal(self.targets, seen.targets, equal_nan=True):
             raise ValueError("a report needs the rows that the model was fitted on, in their order")
         self.scores = (
             [self._class_score()]
@@ -83,15 +84,15 @@ class Findings:
         return Score(name, *errors, skill, len(self.kept))
 
     def _number_score(self, k: int) -> Score:
-        model, tame = self.model, ~self.wild[:, k]
+        model, tame = self.model, ~self.wild[:, k] & ~np.isnan(self.targets[:, k])
         scores = {name: values[k] for name, values in model.validation.items()}
-        spread = float(cast(Numbers, model.target).scale.spread[k])
+        spread = float(cast(Numbers, model.target).deviations[k])
         error, wild = scores["tame_rmse"], scores["wild_targets"]
         blind = spread if np.ptp(self.targets[tame, k]) else 0.0
         skill = 1 - (error / spread) ** 2 if blind else None
         errors = scores["rmse"], scores["linear_rmse"], blind
-        name = model.target.names[k]
-        return Score(name, *errors, skill, len(self.kept), scores["coverage"], wild, error)
+        name, rows = model.target.names[k], int(np.count_nonzero(~np.isnan(self.targets[:, k])))
+        return Score(name, *errors, skill, rows, scores["coverage"], wild, error)
 
     def _surprises(self) -> pd.DataFrame:
         """As `suspicious_rows`, with the marks `wild` and `suspicious`; those rows come first."""

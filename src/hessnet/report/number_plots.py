@@ -65,4 +65,4 @@ def _of_target(model: Any, X: Any, y: Any, target: str | int) -> tuple[str, list
     found, names = seen.distribution, seen.distribution.target.names
     parts = seen.targets, found.expected, *found.interval(0.95), 1 - found.chances(seen.targets)
     k = place_of(target, names, "target")
-    return label(names[k], 24), [part[:, k] for part in parts]
+    return label(names[k], 24), [part[~np.isnan(seen.targets[:, k]), k] for part in parts]

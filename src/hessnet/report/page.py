@@ -11,6 +11,7 @@ from hessnet.arrays.parts import rows_of
 from hessnet.fit.table import coded_rows
 from hessnet.formats.atomic import replacing
 from hessnet.model.model import Model, model_of
+from hessnet.model.remarks import remarks
 from hessnet.report import opening, words
 from hessnet.report.findings import Findings
 from hessnet.report.fit_plots import MOST_BARS, by_relevance
@@ -31,14 +32,16 @@ def write_report(
     lines: Any = None,
     source: str | Path | None = None,
     sample_weight: Any = None,
+    **known: Any,
 ) -> None:
     """Write a self-contained HTML report. X, y and `sample_weight` are those of the fit.
 
+    So are `y_std` and `censored`, if it had them.
     `lines` gives each row's line in the file named `source`; without it, rows count from 0.
     Of a large table, the report shows the sample that was held out.
     """
     model = model_of(model)
-    rows = coded_rows(model.schema, model.target, X, y, sample_weight)
+    rows = coded_rows(model.schema, model.target, X, y, sample_weight, **known)
     places = rows.numbers if lines is None else np.asarray(lines)
     require_shape(places, rows.numbers.shape, "lines")
     sample = model.held_out and model.held_out.rows
@@ -64,6 +67,7 @@ def write_page(
             "What matters": opening.what_matters(found),
             "What to look at": opening.what_to_look_at(found, places, unit),
         },
+        remarks=remarks(model, lambda name: f"“{words.label(name)}”"),
         inputs=_inputs(model),
         most_bars=MOST_BARS,
         version=__version__,

@@ -80,7 +80,7 @@ def _on_one_scale(figures: list[Figure], found: Findings, k: int) -> list[Figure
     lows, highs = zip(*(figure.axes[0].get_ylim() for figure in figures), strict=True)
     low, high = min(lows), max(highs)
     if not found.of_classes:
-        seen = found.targets[~found.wild[:, k], k]
+        seen = found.targets[~found.wild[:, k] & ~np.isnan(found.targets[:, k]), k]
         reach = 0.25 * (seen.max() - seen.min())
         low, high = np.clip([low, high], seen.min() - reach, seen.max() + reach)
     for figure in figures:

@@ -126,7 +126,7 @@ def _draw_number(
 ) -> None:
     table = _swept(_typical_row(model, coded), sweep)
     found: Any = model.distribution(table)
-    parts = found.expected, *found.interval(0.95), found.std(found.model)
+    parts = found.expected, *found.interval(0.95), found.std_parts()[1]
     mean, low, high, own = (part[:, target] for part in parts)
     bands = [(low, high), (np.maximum(mean - 2 * own, low), np.minimum(mean + 2 * own, high))]
     _curve(ax, sweep, x, mean, bands, drawing.BLUE, model.outside(table))

@@ -18,7 +18,7 @@ from hessnet.targets.problem import CodedRows, Problem
 
 Scores = dict[str, Any]
 Deferred = Callable[[], np.ndarray]
-"""Outputs that are worked out only if this kind of target needs them."""
+"""What is worked out only if this kind of target needs it."""
 
 
 class Unseen(NamedTuple):
@@ -29,6 +29,28 @@ class Unseen(NamedTuple):
     variance: np.ndarray
     trial_variance: Any = 0.0
     """The part of the squared error that is chance in the few networks that held a row out."""
+    groups: int = 0
+    """How many the rows form, if the user gave any."""
+
+
+class NewRows(NamedTuple):
+    """What can make the rows that a model is asked about less known than its training rows."""
+
+    coded: Array
+    """With their gaps and unseen categories."""
+    beyond: Deferred
+    """The (N, 1) variance that comes of their distance from the data."""
+    widening: Callable[[], Array]
+    """(N, K): the part by which the squared scale grows for a new unit or a later time; or None."""
+
+
+class InputErrors(NamedTuple):
+    """What the inputs' measurement errors do to the outputs."""
+
+    outputs: Deferred
+    """At some points that stand for those errors: (N, K, points)."""
+    variance: Deferred
+    """To first order: (N, K)."""
 
 
 class SoftLabels(NamedTuple):
@@ -56,7 +78,7 @@ class Target(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, names: list[Any], outline: np.ndarray) -> "Target":
+    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> "Target":
         """Not yet scaled or calibrated. `outline` joins those of all the parts."""
 
     @property
@@ -72,16 +94,23 @@ class Target(ABC):
     @abstractmethod
     def coded(self, y: Any, rows: int) -> np.ndarray: ...
 
+    def observed(self, rows: CodedRows, y_std: Any, censored: Any) -> CodedRows:
+        """With whatever else the user knows of the values."""
+        return rows
+
+    def require_possible(self, values: np.ndarray, places: np.ndarray, unit: str) -> None:  # noqa: B027
+        """Refuse a value that the user's own settings rule out. `unit` words its place."""
+
     def strata(self, values: np.ndarray) -> np.ndarray:
         """Each row's place in `classes`, or 0."""
         return np.zeros(len(values), int)
 
-    def scaled_to(self, values: np.ndarray, weights: np.ndarray) -> Self:
+    def scaled_to(self, features: np.ndarray, rows: CodedRows) -> Self:
         """With whatever `problem` must first learn from the training rows."""
         return self
 
     @abstractmethod
-    def problem(self, features: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Problem: ...
+    def problem(self, features: np.ndarray, rows: CodedRows) -> Problem: ...
 
     @abstractmethod
     def stack(self, outputs: np.ndarray, problem: Problem) -> np.ndarray:
@@ -104,30 +133,29 @@ class Target(ABC):
         """
 
     @abstractmethod
-    def expected(self, outputs: Array) -> Array:
+    def expected(self, features: Array, outputs: Array) -> Array:
         """The expected targets in the user's units, or the probability of each class."""
 
     @abstractmethod
     def distribution(
-        self, features: Array, outputs: Array, variance: Array, coded: Array = None
-    ) -> "Predictive":
-        """With the `coded` rows, it also allows for their gaps and unseen categories."""
+        self, features: Array, outputs: Array, variance: Array, new: NewRows | None = None
+    ) -> "Predictive": ...
 
     @abstractmethod
-    def slopes(self, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
-        """The derivatives of `expected`, from the (N, K, D) `slopes` of the outputs."""
-
-    @abstractmethod
-    def change(self, outputs: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        """How far `expected` moves when the outputs shift."""
+    def slopes(self, features: np.ndarray, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
+        """The derivatives of `expected`, from the outputs' `slopes` by the features."""
 
     @abstractmethod
     def effect(self, change: np.ndarray) -> np.ndarray:
-        """The size of a `change` for each target, in `effect_unit`."""
+        """The size of a `change` of `expected` for each target, in `effect_unit`."""
 
-    def without_outliers(self, problem: Problem, outputs: Deferred) -> Problem:
-        """With no weight on targets as far from the `outputs` as those that the fit set aside."""
+    def as_trained(self, problem: Problem, outputs: Deferred) -> Problem:
+        """As the members were last trained on it, and so with no weight on outliers."""
         return problem
+
+    def slips(self, problem: Problem, outputs: Deferred) -> np.ndarray:
+        """(N, targets): those outliers of such a problem that the model holds to be mistakes."""
+        return np.zeros((len(problem), len(self.names)), bool)
 
     @abstractmethod
     def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
@@ -156,8 +184,8 @@ class Predictive(ABC):
     outputs: Array
 
     @property
-    def expected(self) -> Array:
-        return self.target.expected(self.outputs)
+    @abstractmethod
+    def expected(self) -> Array: ...
 
     @abstractmethod
     def log_density(self, values: np.ndarray) -> np.ndarray:
@@ -179,15 +207,20 @@ class Predictive(ABC):
         """What `hessnet predict` adds, by name."""
 
     @abstractmethod
-    def with_input_errors(self, variance: np.ndarray) -> Self:
-        """`variance` is what the inputs' measurement errors add to the outputs."""
+    def with_input_errors(self, errors: InputErrors) -> Self: ...
+
+    def given(self, rows: CodedRows) -> Self:
+        """For these very rows' values, with what is known of how they were measured."""
+        return self
 
     def relative_to(self, values: np.ndarray) -> Self:
         """Widened or narrowed until the usual miss of these values is as expected."""
         return self
 
     def on_rows(self, rows: Any) -> Self:
-        return replace(self, **{k: v[rows] for k, v in vars(self).items() if k != "target"})
+        return replace(
+            self, **{k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        )
 
     def surprises(self, values: np.ndarray) -> pd.DataFrame:
         """A line for each row and target, from the least expected."""
@@ -197,6 +230,7 @@ class Predictive(ABC):
         parts = {"row": rows, "target": names, "value": given, "expected": best, "chance": chances}
         # Far out all chances round to 0, and the density still tells them apart.
         order = np.lexsort([self.log_density(values).ravel(), chances.ravel()])
+        order = order[~np.isnan(chances.ravel()[order])]  # gaps
         return pd.DataFrame({name: cells.ravel()[order] for name, cells in parts.items()})
 
 

@@ -9,7 +9,16 @@ from scipy.special import log_softmax
 
 from hessnet.arrays.namespace import Array
 from hessnet.network.likelihoods import LIKELIHOODS
-from hessnet.targets.base import Deferred, Predictive, Scores, SoftLabels, Target, named
+from hessnet.targets.base import (
+    Deferred,
+    InputErrors,
+    NewRows,
+    Predictive,
+    Scores,
+    SoftLabels,
+    Target,
+    named,
+)
 from hessnet.targets.problem import CodedRows, Problem
 from hessnet.targets.stacking import least_cross_entropy
 
@@ -32,7 +41,7 @@ class Classes(Target):
         return np.unique(y)
 
     @classmethod
-    def of(cls, names: list[Any], outline: np.ndarray) -> "Classes":
+    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> "Classes":
         labels = np.unique(outline)
         if labels.dtype.kind == "f" and len(labels) > 2 and (labels % 1).any():
             raise ValueError("Unknown label type: y is continuous, and needs a Regressor")
@@ -63,10 +72,10 @@ class Classes(Target):
     def strata(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def problem(self, features: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Problem:
-        if (values < 0).any():
+    def problem(self, features: np.ndarray, rows: CodedRows) -> Problem:
+        if (rows.values < 0).any():
             raise ValueError("the target has a class that the model was not fitted on")
-        return self._problem(features, np.eye(len(self.labels))[values], weights)
+        return self._problem(features, np.eye(len(self.labels))[rows.values], rows.weights)
 
     def stack(self, outputs: np.ndarray, problem: Problem) -> np.ndarray:
         return least_cross_entropy(outputs, problem)
@@ -77,23 +86,18 @@ class Classes(Target):
         yardstick = Categorical(self, linear).scores(rows.values, kept)
         return seen.scores(rows.values, kept) | {f"linear_{k}": v for k, v in yardstick.items()}
 
-    def expected(self, outputs: Array) -> Array:
-        if self.output == "sigmoid":
-            return LIKELIHOODS["sigmoid"].predict(np.concatenate([-outputs, outputs], axis=-1))
-        return LIKELIHOODS["softmax"].predict(outputs.T).T
+    def expected(self, features: Array, outputs: Array) -> Array:
+        return Categorical(self, outputs).expected
 
     def distribution(
-        self, features: Array, outputs: Array, variance: Array, coded: Array = None
+        self, features: Array, outputs: Array, variance: Array, new: NewRows | None = None
     ) -> "Categorical":
         """The members' variances are in the logits already, which they have moderated."""
         return Categorical(self, outputs)
 
-    def slopes(self, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
-        p, slopes = self.expected(outputs())[:, :, None], _by_class(slopes.mT).mT
+    def slopes(self, features: np.ndarray, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
+        p, slopes = self.expected(features, outputs())[:, :, None], _by_class(slopes.mT).mT
         return p * (slopes - (p * slopes).sum(1, keepdims=True))
-
-    def change(self, outputs: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        return self.expected(outputs + shift) - self.expected(outputs)
 
     def effect(self, change: np.ndarray) -> np.ndarray:
         """The probability that moves from some classes to others."""
@@ -125,6 +129,13 @@ class Categorical(Predictive):
     target: Classes
 
     @property
+    def expected(self) -> Array:
+        if self.target.output == "sigmoid":
+            both = np.concatenate([-self.outputs, self.outputs], axis=-1)
+            return LIKELIHOODS["sigmoid"].predict(both)
+        return LIKELIHOODS["softmax"].predict(self.outputs.T).T
+
+    @property
     def log_probabilities(self) -> np.ndarray:
         return log_softmax(_by_class(self.outputs), axis=-1)
 
@@ -154,9 +165,9 @@ class Categorical(Predictive):
         each = zip(self.target.output_names, self.expected.T, strict=True)
         return {f"{self.target.names[0]}_pred": best, **dict(each)}
 
-    def with_input_errors(self, variance: np.ndarray) -> Self:
+    def with_input_errors(self, errors: InputErrors) -> Self:
         likelihood = LIKELIHOODS[self.target.output]
-        moderated = likelihood.moderated(self.outputs.T, likelihood.pooled(variance.T))
+        moderated = likelihood.moderated(self.outputs.T, likelihood.pooled(errors.variance().T))
         return replace(self, outputs=moderated.T)
 
 

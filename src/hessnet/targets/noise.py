@@ -1,15 +1,14 @@
 """The error bar: noise that may vary with the inputs, and the committee's own uncertainty.
 
-A target is Student's t around the prediction, with squared scale noise(x) + factor · variance(x).
+On its latent scale, a target's errors have the squared scale noise(x) + factor · variance(x).
 All of it is fitted to the errors on held-out rows.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import gammaln
 
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
@@ -22,7 +21,8 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
 from hessnet.network.passes import job
-from hessnet.targets.problem import Problem
+from hessnet.targets.base import Unseen
+from hessnet.targets.errors import Shape
 
 _FLOOR = 1e-20  # of a squared scale, for standardised targets
 
@@ -40,6 +40,11 @@ class Noise:
     """The network's range in training, beyond which it is not believed."""
     factor: float
     degrees: float
+    skew: float = 0.0
+    shift: float = 0.0
+    """Of the errors' mean, which least squares can miss where values are cut off."""
+    usual_model: float = 0.0
+    """The model's usual part of the squared scale."""
     if_missing: np.ndarray = field(default_factory=lambda: np.zeros(0))
     """For each column, what a gap adds to the squared scale; likewise for an unseen category."""
     if_unseen: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -51,7 +56,7 @@ class Noise:
         """
         marks, gaps = encoder.kind == MISSING, np.zeros(len(effects))
         gaps[encoder.column[marks]] = rows * encoder.features_scale.centre[marks]
-        added = effects**2 * (self.degrees - 2) / self.degrees
+        added = effects**2 / self.shape.variance
         if_missing = added / (1 + (gaps / tuning.MANY_GAPS) ** 2)
         return replace(self, if_missing=if_missing, if_unseen=added * encoder.labelled)
 
@@ -73,50 +78,79 @@ class Noise:
             logs = np.concatenate([self.network.predict(w, X) for w in self.weights], axis=1)
         return self.level * np.exp(logs.mean(1, keepdims=True).clip(*self.limits))
 
+    def slopes(self, features: np.ndarray, mean: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Of `at` by the features, given the (N, features) `slopes` of the `mean`."""
+        X, noise = np.c_[features[:, self.features], mean], self.at(features, mean)
+        logs = np.mean([self.network.predict(w, X) for w in self.weights], axis=0)
+        own = np.mean([self.network.jacobian(w, X)[:, 0] for w in self.weights], axis=0)
+        own *= noise * (logs == logs.clip(*self.limits))
+        total = own[:, -1:] * slopes
+        total[:, self.features] += own[:, :-1]
+        return total
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.degrees, self.skew)
+
     @cached_property
     def _merged(self) -> Merged:
         count = len(self.weights)
         return Merged([self.network] * count, list(self.weights), [None] * count)
 
 
-def fit_noises(problem: Problem, mean: np.ndarray, variance: np.ndarray, seed: int) -> list[Noise]:
-    """From the held-out `mean` and `variance` of each row and target."""
+def fit_noises(unseen: Unseen, shifted: list[bool], seed: int) -> list[Noise]:
+    """One for each target. `shifted` says whose errors need not have a mean of 0."""
     with job(steps=tuning.NOISE_STEPS):
-        fit = partial(_fit_noise, problem, mean, variance, seed)
-        return parallel_map(fit, range(mean.shape[1]))
+        return parallel_map(lambda k: _fit_noise(unseen, k, shifted[k], seed), range(len(shifted)))
 
 
-def _fit_noise(
-    problem: Problem, means: np.ndarray, variances: np.ndarray, seed: int, k: int
-) -> Noise:
-    weights = np.broadcast_to(problem.weights, problem.targets.shape)[:, k]
-    rows = np.flatnonzero(weights)
+def _fit_noise(unseen: Unseen, k: int, shifted: bool, seed: int) -> Noise:
+    rows = np.flatnonzero(np.broadcast_to(unseen.problem.weights, unseen.outputs.shape)[:, k])
     rows = rows[:: 1 + len(rows) // tuning.NOISE_ROWS]
-    features, mean = problem.features[rows], means[rows, k]
-    weights = weights[rows] / weights[rows].mean()
-    squares = (problem.targets[rows, k] - mean) ** 2 + _FLOOR
-    level = float(np.median(squares) + 0.2 * squares.mean())
-    squares, variance = squares / level, variances[rows, k] / level
+    problem, mean = unseen.problem.on_rows(rows), unseen.outputs[rows, k]
+    weights = np.broadcast_to(problem.weights, problem.targets.shape)[:, k]
+    weights, working = weights / weights.mean(), problem.around(unseen.outputs[rows])
+    lower = upper = problem.targets[:, k]
+    errors, shares = np.zeros(len(rows)), np.ones(len(rows))
+    if observed := problem.observed:
+        lower, upper, errors = observed.lower[:, k], observed.upper[:, k], observed.errors[:, k]
+        shares = working.weights[:, k] / (problem.weights * observed.precisions)[:, k]
+    squares = shares * (working.targets[:, k] - mean) ** 2 + _FLOOR
+    level = float(np.median(squares[shares > 0.5 * shares.max()]) + 0.2 * squares.mean())
+    squares, variance, errors = squares / level, unseen.variance[rows, k] / level, errors / level
 
-    chosen = np.arange(features.shape[1])
+    chosen = np.arange(problem.features.shape[1])
     if len(chosen) > tuning.NOISE_INPUTS:
-        chosen = _telling(features, np.log(squares + 0.1), weights)
-    X = np.c_[features[:, chosen], mean]
+        chosen = _telling(problem.features, np.log(squares + 0.1), weights * shares)
+    X = np.c_[problem.features[:, chosen], mean]
     units = int(np.clip(len(X) ** tuning.NOISE_UNITS_POWER, *tuning.NOISE_UNITS))
-    network = Network([X.shape[1], units, 1])
-    seeds = range(seed, seed + tuning.NOISE_FITS)
-    found = [_fit_shape(network, X, squares, variance, weights, each) for each in seeds]
+    network, seeds = Network([X.shape[1], units, 1]), range(seed, seed + tuning.NOISE_FITS)
+    others = tuning.FIRST_FACTOR * variance + errors
+    found = [_fit_logs(network, X, squares, others, weights * shares, each) for each in seeds]
     fits, left_out = zip(*found, strict=True)
-    shape, unseen = np.mean([network.predict(w, X)[:, 0] for w in fits], 0), np.mean(left_out, 0)
-    scale, factor, degrees = _calibrate(np.exp(unseen), variance, squares, weights)
-    limits = float(shape.min()), float(shape.max())
-    return Noise(chosen, network, np.stack(fits), level * scale, limits, factor, degrees)
+    logs, noise = np.mean([network.predict(w, X)[:, 0] for w in fits], 0), np.mean(left_out, 0)
 
-
-def t_log_density(squares: np.ndarray, squared_scale: np.ndarray, degrees: object) -> np.ndarray:
-    nu = np.asarray(degrees)
-    constant = gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(np.pi * nu * squared_scale) / 2
-    return constant - (nu + 1) / 2 * np.log1p(squares / (nu * squared_scale))
+    cells = [(end - mean) / level**0.5 for end in (lower, upper)]
+    scale, factor, shape, shift = _calibrate(
+        np.exp(noise), variance, errors, cells, weights, shifted
+    )
+    luck = (
+        1
+        + tuning.LUCK_ROWS / len(rows)
+        + (tuning.LUCK_GROUPS / unseen.groups if unseen.groups else 0)
+    )
+    return Noise(
+        chosen,
+        network,
+        np.stack(fits),
+        level * scale * luck,
+        (float(logs.min()), float(logs.max())),
+        factor * luck,
+        shape.degrees,
+        shape.skew,
+        shift * level**0.5,
+        factor * luck * level * float(np.median(variance)),
+    )
 
 
 def _telling(features: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -128,17 +162,18 @@ def _telling(features: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np
     return chosen[explained > (2 * np.log(features.shape[1]) + 4) * sizes.var()]
 
 
-def _fit_shape(
+def _fit_logs(
     network: Network,
     X: np.ndarray,
     squares: np.ndarray,
-    variance: np.ndarray,
+    others: np.ndarray,
     weights: np.ndarray,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fisher scoring: each step fits a working target by least squares, under the evidence.
 
-    Returns the weights, and what each row's output would be had that row been left out.
+    `others` is the rest of each row's squared scale. Returns the weights, and
+    what each row's output would be had that row been left out.
     """
     nu, w = tuning.FIRST_DEGREES, network.init(seed)
     w[-network.sizes[1] - 1 :] *= 0.1
@@ -146,7 +181,7 @@ def _fit_shape(
     def working(w: np.ndarray) -> Loss:
         output = network.predict(w, X)[:, 0]
         noise = np.exp(output.clip(-30, 30))
-        total = noise + tuning.FIRST_FACTOR * variance
+        total = noise + others
         share = np.maximum(noise / total, 0.1)
         score = noise / total * ((nu + 1) * squares / (nu * total + squares) - 1) / 2
         information = share**2 * nu / (2 * nu + 6)
@@ -168,19 +203,30 @@ def _fit_shape(
 
 
 def _calibrate(
-    noise: np.ndarray, variance: np.ndarray, squares: np.ndarray, weights: np.ndarray
-) -> tuple[float, float, float]:
-    """The most probable factors on the two parts, and degrees of freedom."""
-    usual = np.log([1, tuning.FIRST_FACTOR, tuning.USUAL_DEGREES])
+    noise: np.ndarray,
+    variance: np.ndarray,
+    errors: np.ndarray,
+    cells: list[np.ndarray],
+    weights: np.ndarray,
+    shifted: bool,
+) -> tuple[float, float, Shape, float]:
+    """The most probable factors on the two parts, shape and shift, for errors in `cells`."""
+    usual = np.r_[np.log([1, tuning.FIRST_FACTOR, tuning.USUAL_DEGREES]), 0, 0]
+    spreads = np.array([2, 0.5**0.5, 1, tuning.SKEW_SPREAD, tuning.SHIFT_SPREAD])
 
-    def surprise(logs: np.ndarray) -> float:
-        scale, factor, degrees = np.exp(logs)
-        likelihood = weights @ t_log_density(squares, scale * noise + factor * variance, degrees)
-        belief = sum((logs - usual) ** 2 / (8, 1, 2))  # log-normal priors, the first one weak
-        return float(belief - likelihood) / len(weights)
+    def surprise(found: np.ndarray) -> float:
+        (scale, factor, degrees), (skew, shift) = np.exp(found[:3]), found[3:]
+        shape = Shape(degrees, skew)
+        scales = np.sqrt(scale * noise + factor * variance + errors / shape.variance)
+        logs = shape.log_chance(*((end - shift) / scales for end in cells))
+        likelihood = weights @ (logs - np.log(scales) * (cells[0] == cells[1]))
+        return float(np.sum(((found - usual) / spreads) ** 2) / 2 - likelihood) / len(weights)
 
-    bounds = np.log([(1e-4, 1e4), tuning.FACTORS, tuning.DEGREES])
-    found = minimize(surprise, usual, method="L-BFGS-B", bounds=bounds)
-    scale, factor, degrees = np.exp(found.x).tolist()
-    luck = 1 + tuning.LUCK_ROWS / len(weights)
-    return scale * luck, factor * luck, degrees
+    bounds = [
+        *np.log([(1e-4, 1e4), tuning.FACTORS, tuning.DEGREES]),
+        tuning.SKEWS,
+        (-3 * shifted, 3 * shifted),
+    ]
+    *logs, skew, shift = minimize(surprise, usual, method="L-BFGS-B", bounds=bounds).x.tolist()
+    scale, factor, degrees = np.exp(logs).tolist()
+    return scale, factor, Shape(degrees, skew), shift

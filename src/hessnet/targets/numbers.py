@@ -1,19 +1,25 @@
-"""Numeric targets, with Student's t around the prediction."""
+"""Numeric targets. Networks learn each on its family's latent scale, standardised."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
-from hessnet.arrays.namespace import Array, require_finite
+from hessnet import tuning
+from hessnet.arrays.namespace import Array
+from hessnet.bayes.process import fit_process
 from hessnet.data.encoding import Encoder
 from hessnet.data.scale import Scale
-from hessnet.targets.base import Deferred, Predictive, Scores, SoftLabels, Target, Unseen, named
-from hessnet.targets.noise import Noise, fit_noises, t_log_density
-from hessnet.targets.problem import CodedRows, Problem
+from hessnet.targets.base import Deferred, NewRows, Scores, SoftLabels, Target, Unseen, named
+from hessnet.targets.choice import chosen_family
+from hessnet.targets.families import Family, asked_families
+from hessnet.targets.mixture import Mixture
+from hessnet.targets.noise import Noise, fit_noises
+from hessnet.targets.problem import CodedRows, Observed, Problem
 from hessnet.targets.stacking import least_squares
+from hessnet.targets.tails import Tail
 
 _FARTHEST = 1e100  # standard deviations, whose square is still a number
 _WORSE = 1.15  # times the held-out error: a table on which a model errs more is another table
@@ -21,12 +27,23 @@ _WORSE = 1.15  # times the held-out error: a table on which a model errs more is
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Target):
+    """Each list and array has an entry for each target."""
+
     flat: bool
     """Whether y had one dimension."""
+    families: list[Family]
     scale: Scale
+    """Of the latent values."""
+    deviations: np.ndarray
+    """Of the values themselves."""
+    least_noise: np.ndarray
+    """Where values came with known errors, the standardised variance beyond those."""
     outlier_limits: np.ndarray
-    """For each target, the standardised residual from which a value was set aside; 0 for none."""
+    """The standardised residual from which a value was kept from the networks; 0 for none."""
+    tails: list[Tail | None]
     noises: list[Noise] = field(default_factory=list)
+    asked: list[Family | None] = field(default_factory=list)
+    """During a fit, what the user has said of the families."""
 
     task, effect_unit = "regression", "standard deviations of the target"
     loss_name = "½ squared error, standardised"
@@ -36,44 +53,135 @@ class Numbers(Target):
         return np.zeros((0, *np.asarray(y).shape[1:]))
 
     @classmethod
-    def of(cls, names: list[Any], outline: np.ndarray) -> "Numbers":
+    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> "Numbers":
         zeros = np.zeros(count := 1 if outline.ndim == 1 else outline.shape[1])
-        return cls(named(names, count), outline.ndim == 1, Scale(zeros, zeros + 1), zeros)
+        names, plain = named(names, count), ([Family()] * count, Scale(zeros, zeros + 1), zeros + 1)
+        asked = asked_families(family, names)
+        return cls(names, outline.ndim == 1, *plain, zeros, zeros, [None] * count, asked=asked)
 
     @property
     def output_names(self) -> list[str]:
         return self.names
 
-    def coded(self, y: Any, rows: int) -> np.ndarray:
+    def coded(self, y: Any, rows: int, name: str = "y") -> np.ndarray:
         found = list(map(str, getattr(y, "columns", ())))
         if isinstance(y, pd.DataFrame) and found != self.names and set(found) == set(self.names):
             y = y.rename(columns=str)[self.names]
-        y = y.to_numpy(float, na_value=np.nan) if hasattr(y, "iloc") else np.asarray(y, float)
+        y = (
+            y.to_numpy(float, na_value=np.nan)
+            if hasattr(y, "iloc")
+            else np.ma.filled(np.ma.asarray(y, float), np.nan)
+        )
         shape = rows, len(self.names)
         if y.shape != shape and (*y.shape, 1) != shape:
-            raise ValueError(f"y has shape {y.shape}, but shape {shape[: 2 - self.flat]} is needed")
-        require_finite(y, "y")
+            needed = shape[: 2 - self.flat]
+            raise ValueError(f"{name} has shape {y.shape}, but shape {needed} is needed")
+        if (wrong := np.isinf(y) | (np.isnan(y) & (shape[1] == 1) & (name == "y"))).any():
+            raise ValueError(
+                f"{name} holds NaN or infinity in row {np.argwhere(wrong)[0, 0]} (counting from 0)"
+            )
         return y.reshape(shape)
 
-    def standard(self, values: np.ndarray) -> np.ndarray:
-        return self.scale.standard(values).clip(-_FARTHEST, _FARTHEST)
+    def observed(self, rows: CodedRows, y_std: Any, censored: Any) -> CodedRows:
+        """A row without any target has no weight."""
+        errors, sides = (
+            given
+            if given is None
+            else np.nan_to_num(
+                self.coded(
+                    np.full(rows.values.shape, given) if np.isscalar(given) else given,
+                    len(rows.values),
+                    name,
+                )
+            )
+            for name, given in {"y_std": y_std, "censored": censored}.items()
+        )
+        if errors is not None and errors.min() < 0:
+            raise ValueError("y_std must not be negative")
+        if sides is not None and not np.isin(sides, (-1, 0, 1)).all():
+            raise ValueError(
+                "censored must be 1 or True for a true value above y, -1 below, else 0"
+            )
+        weights = rows.weights * ~np.isnan(rows.values).all(1, keepdims=True)
+        return rows._replace(weights=weights, errors=errors, censored=sides)
 
-    def scaled_to(self, values: np.ndarray, weights: np.ndarray) -> Self:
+    def require_possible(self, values: np.ndarray, places: np.ndarray, unit: str) -> None:
+        for name, family, own in zip(self.names, self.asked, values.T, strict=False):
+            if family and (wrong := family.impossible(own)).any():
+                raise ValueError(
+                    f"{unit.format(places[wrong.argmax()])}: {name!r} is {own[wrong.argmax()]:g}, "
+                    f"which the family {family.described!r} does not allow"
+                )
+
+    def scaled_to(self, features: np.ndarray, rows: CodedRows) -> Self:
         """A constant target gets a tiny spread, so that it still has a density."""
-        each = zip(values.T, np.broadcast_to(weights, values.shape).T, strict=True)
-        scales = [Scale.of(column[:, None], counts) for column, counts in each]
-        centre, spread = np.array([[s.centre[0], s.spread[0]] for s in scales]).T
-        tiny = 1e-6 * np.where(centre, np.abs(centre), 1)
-        return replace(self, scale=Scale(centre, np.where(spread > 0, spread, tiny)))
+        present = ~np.isnan(rows.values)
+        weights, families = rows.weights * present, list[Family]()
+        censored = np.zeros(present.shape) if rows.censored is None else rows.censored
+        for k, name in enumerate(self.names):
+            own = np.asarray(weights[:, k] > 0)
+            if np.count_nonzero(own & (censored[:, k] == 0)) < 2:
+                raise ValueError(f"{name!r} needs 2 or more values that are known and not censored")
+            # A few outliers may be slips, which need not be possible values.
+            few = np.count_nonzero(present[:, k] & ~own) < tuning.LEAST_TAIL
+            y, seen = rows.values[own, k], rows.values[own if few else present[:, k], k]
+            families.append(chosen_family(self.asked[k], features[own], y, censored[own, k], seen))
+        scaled = replace(self, families=families)
+        scales = [_scale(each, weights) for each in (scaled.latent(rows.values), rows.values)]
+        scaled = replace(scaled, scale=scales[0], deviations=scales[1].spread)
+        if rows.errors is None:
+            return scaled
+        some = np.random.default_rng(0).permutation(len(features))[: tuning.PROCESS_VALUES]
+        problem, errors = scaled.problem(features, rows).on_rows(some), scaled.error_variances(rows)
+        noise = fit_process(
+            problem.features, problem.targets, problem.weights, 0, errors[some]
+        ).noise
+        return replace(scaled, least_noise=noise + tuning.LEAST_NOISE * np.median(errors, axis=0))
 
-    def problem(self, features: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Problem:
-        return Problem(features, self.standard(values), weights, "linear")
+    def latent(self, values: np.ndarray) -> np.ndarray:
+        return np.stack([f.latent(own) for f, own in zip(self.families, values.T, strict=True)], 1)
+
+    def in_units(self, outputs: Array) -> np.ndarray:
+        """The values whose standardised latent ones these are."""
+        each = zip(self.families, (self.scale.centre + self.scale.spread * outputs).T, strict=True)
+        return np.stack([family.value(z) for family, z in each], 1)
+
+    def error_variances(self, rows: CodedRows) -> Any:
+        """Of the values' known errors, on the standardised latent scale."""
+        if rows.errors is None:
+            return 0.0
+        each = zip(
+            self.families, self.latent(np.nan_to_num(rows.values)).T, rows.errors.T, strict=True
+        )
+        latent = [errors / (family.stretch(z) + 1e-300) for family, z, errors in each]
+        return np.minimum(np.stack(latent, 1) / self.scale.spread, 1e6) ** 2
+
+    def problem(self, features: np.ndarray, rows: CodedRows) -> Problem:
+        present, values = ~np.isnan(rows.values), np.nan_to_num(rows.values)
+        targets = self._standard(self.latent(values)) * present
+        weights = rows.weights if present.all() else rows.weights * present
+        if self._is_real and rows.censored is None and rows.errors is None and present.all():
+            return Problem(features, targets, weights, "linear")
+        censored = np.zeros(values.shape) if rows.censored is None else rows.censored * present
+        cells = [f.cells(values[:, k], censored[:, k]) for k, f in enumerate(self.families)]
+        lower, upper = (
+            np.where(present, self._standard(end.T), 0) for end in np.swapaxes(cells, 0, 1)
+        )
+        sides, errors = (
+            1 * np.isinf(upper) - np.isinf(lower),
+            self.error_variances(rows) + 0 * targets,
+        )
+        targets = np.where(sides > 0, lower, np.where(sides < 0, upper, targets))
+        precisions = 1 / (self.least_noise + errors) if self.least_noise.all() else 1 + 0 * errors
+        observed = Observed(present, lower, upper, sides, errors, precisions / precisions.mean(0))
+        return Problem(features, targets, weights, "linear", observed=observed)
 
     def stack(self, outputs: np.ndarray, problem: Problem) -> np.ndarray:
-        return least_squares(outputs, problem)
+        return least_squares(outputs, problem.around(outputs.mean(0)))
 
-    def calibrated(self, unseen: Unseen, seed: int) -> tuple[Self, "StudentT"]:
-        fitted = replace(self, noises=fit_noises(*unseen[:3], seed))
+    def calibrated(self, unseen: Unseen, seed: int) -> tuple[Self, Mixture]:
+        shifted = [family.name != "real" for family in self.families]
+        fitted = replace(self, noises=fit_noises(unseen, shifted, seed))
         seen = fitted.distribution(unseen.problem.features, unseen.outputs, unseen.variance)
         chance = zip(fitted.noises, (unseen.trial_variance / seen.squared_scale).T, strict=True)
         return replace(self, noises=[noise.for_committee(part) for noise, part in chance]), seen
@@ -83,52 +191,85 @@ class Numbers(Target):
         return replace(self, noises=[noise.with_effects(own, encoder, rows) for noise, own in each])
 
     def validation(
-        self, seen: Predictive, linear: np.ndarray, rows: CodedRows, kept: np.ndarray, outliers: Any
+        self, seen: Any, linear: np.ndarray, rows: CodedRows, kept: np.ndarray, outliers: Any
     ) -> Scores:
         return seen.scores(rows.values, rows.weights) | {
-            "linear_rmse": _rmse(self.expected(linear) - rows.values, rows.weights).tolist(),
-            "tame_rmse": _rmse(seen.expected - rows.values, kept).tolist(),
+            "linear_rmse": replace(seen, outputs=linear).scores(rows.values, rows.weights)["rmse"],
+            "tame_rmse": seen.scores(rows.values, kept)["rmse"],
             "wild_targets": np.broadcast_to(outliers, len(self.names)).tolist(),
         }
 
-    def expected(self, outputs: Array) -> Array:
-        return self.scale.centre + self.scale.spread * outputs
+    def expected(self, features: Array, outputs: Array) -> Array:
+        if self._is_plain:
+            return self.scale.centre + self.scale.spread * outputs
+        return self.distribution(features, outputs, 0.0).expected
 
     def distribution(
-        self, features: Array, outputs: Array, variance: Array, coded: Array = None
-    ) -> "StudentT":
+        self, features: Array, outputs: Array, variance: Array, new: NewRows | None = None
+    ) -> Mixture:
         each = [noise.at(features, outputs[:, k : k + 1]) for k, noise in enumerate(self.noises)]
-        model = np.array([noise.factor for noise in self.noises]) * variance
-        if coded is not None:
-            model = model + np.isnan(coded) @ np.array([n.if_missing for n in self.noises]).T
-            model = model + (coded < 0) @ np.array([n.if_unseen for n in self.noises]).T
-        return StudentT(self, outputs, np.concatenate(each, axis=1), model)
+        noise, model = np.concatenate(each, axis=1), self._of_noises("factor") * variance
+        usual, tails = noise + self._of_noises("usual_model"), None
+        if any(self.tails):
+            chances = [tail.chance(features) if tail else 0 * each[0] for tail in self.tails]
+            tails = np.concatenate(chances, axis=1)
+        if new:
+            model = model + new.beyond()
+            if (widening := new.widening()) is not None:  # the members may know it already
+                model = np.maximum(model, (widening > 0) * ((1 + widening) * usual - noise))
+            model = model + np.isnan(new.coded) @ self._of_noises("if_missing").T
+            model = model + (new.coded < 0) @ self._of_noises("if_unseen").T
+        return Mixture(self, outputs, noise, model, tails, usual)
 
-    def slopes(self, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
-        return slopes * self.scale.spread[:, None]
-
-    def change(self, outputs: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        return shift * self.scale.spread
+    def slopes(self, features: np.ndarray, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
+        """Where the scale is curved, the expected value also follows the noise; and any tail."""
+        if self._is_plain:
+            return slopes * self.scale.spread[:, None]
+        found, result = self.distribution(features, outputs(), 0.0), np.empty(slopes.shape)
+        for k, marginal in enumerate(found.marginals(found.usual)):
+            by_weight, by_location, by_scale = marginal.slopes()
+            by_noise = (by_scale / marginal.scales).sum(1, keepdims=True) / 2
+            noise = self.noises[k].slopes(features, found.outputs[:, k : k + 1], slopes[:, k])
+            result[:, k] = by_location.sum(1, keepdims=True) * slopes[:, k] + by_noise * noise
+            if tail := self.tails[k]:
+                gate = tail.network.jacobian(tail.weights, features[:, tail.features])[:, 0]
+                result[:, k, tail.features] += np.diff(by_weight) * gate
+        return result
 
     def effect(self, change: np.ndarray) -> np.ndarray:
-        return np.abs(change) / self.scale.spread
+        return np.abs(change) / self.deviations
 
-    def without_outliers(self, problem: Problem, outputs: Deferred) -> Problem:
-        if not (limits := self.outlier_limits).any():
+    def as_trained(self, problem: Problem, outputs: Deferred) -> Problem:
+        if not (self.outlier_limits.any() or problem.is_censored):
             return problem
-        kept = (limits == 0) | (np.abs(outputs() - problem.targets) < limits)
-        return replace(problem, weights=problem.weights * kept)
+        limits, found = self.outlier_limits, outputs()
+        kept = (limits == 0) | (np.abs(problem.misses(found)) < limits)
+        return replace(problem, weights=problem.weights * kept).around(found)
+
+    def slips(self, problem: Problem, outputs: Deferred) -> np.ndarray:
+        slips = problem.aside
+        for k, tail in enumerate(self.tails):
+            if tail:
+                slips[:, k] &= ~tail.explains(-problem.misses(outputs())[:, k])
+        return slips
 
     def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
-        same_outliers = ((problem.weights == 0).sum(0) == before["wild_targets"]).all()
-        rmse = self.scale.spread * _rmse(outputs - problem.targets, problem.weights)
-        return bool(same_outliers and (rmse <= _WORSE * np.array(before["tame_rmse"])).all())
+        slips, values = self.slips(problem, lambda: outputs), rows.values
+        if any(
+            f.impossible(own).any()
+            for f, own in zip(self.families, np.where(slips, np.nan, values).T, strict=True)
+        ):
+            return False
+        found = self.distribution(problem.features, outputs, 0.0).given(rows)
+        errors = np.array(found.scores(values, rows.weights * ~slips)["rmse"])
+        same_slips = (slips.sum(0) == before["wild_targets"]).all()
+        return bool(same_slips and (errors <= _WORSE * np.array(before["tame_rmse"])).all())
 
     def soft_labels(
         self, features: np.ndarray, teacher: Any, real: Any, tolerance: float, before: Scores
     ) -> SoftLabels:
         """Errors count in units of the usual error, and less where the committee is lost."""
-        squares = real.squared_scale * real.variance_ratio
+        squares = real.squared_scale * [noise.shape.variance for noise in self.noises]
         usual = np.minimum(squares, np.quantile(squares, 0.98, axis=0)).mean(0)
         weights = 1 / np.maximum(usual, teacher.model / 2)
         allowed = len(self.names) * ((1 + tolerance) ** 2 - 1) / 2
@@ -136,86 +277,39 @@ class Numbers(Target):
 
     def for_student(self, teacher: Any, student: Unseen) -> Self:
         """They are fitted to its misses of targets that are drawn from the teacher."""
-        draws = np.random.default_rng(0).standard_t(teacher.degrees, teacher.outputs.shape)
+        rng, count = np.random.default_rng(0), len(teacher.outputs)
+        draws = np.stack([noise.shape.drawn(count, rng) for noise in self.noises], 1)
         targets = teacher.outputs + draws * np.sqrt(teacher.squared_scale)
-        drawn = replace(student.problem, targets=targets, weights=np.ones((len(targets), 1)))
-        return self.calibrated(student._replace(problem=drawn), seed=0)[0]
+        drawn = replace(student.problem, targets=targets, weights=np.ones((count, 1)))
+        found = fit_noises(student._replace(problem=drawn), [False] * len(self.names), seed=0)
+        each = zip(found, self.noises, strict=True)
+        return replace(self, noises=[replace(new, shift=old.shift) for new, old in each])
 
     def with_excess(self, validation: Scores, excess: float) -> Scores:
         rise = (1 + 2 * excess / len(self.names)) ** 0.5
-        return validation | {k: [rise * e for e in validation[k]] for k in ("rmse", "tame_rmse")}
+        raised = (key for key in validation if key.endswith("rmse") and key != "linear_rmse")
+        return validation | {key: [rise * each for each in validation[key]] for key in raised}
+
+    @cached_property
+    def _is_real(self) -> bool:
+        return all(family.name == "real" for family in self.families)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the networks give the expected values themselves."""
+        return self._is_real and not any(self.tails)
+
+    def _of_noises(self, name: str) -> np.ndarray:
+        return np.array([getattr(noise, name) for noise in self.noises])
+
+    def _standard(self, z: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.where(np.isinf(z), z, self.scale.standard(z).clip(-_FARTHEST, _FARTHEST))
 
 
-@dataclass(frozen=True, eq=False)
-class StudentT(Predictive):
-    """Its squared scale has two standardised parts: the noise, and the model's uncertainty."""
-
-    target: Numbers
-    noise: Array
-    model: Array
-
-    @property
-    def squared_scale(self) -> Array:
-        return self.noise + self.model
-
-    @property
-    def degrees(self) -> np.ndarray:
-        return np.array([noise.degrees for noise in self.target.noises])
-
-    @property
-    def variance_ratio(self) -> np.ndarray:
-        """The variance over the squared scale."""
-        return (degrees := self.degrees) / (degrees - 2)
-
-    def std(self, part: Array = None) -> Array:
-        """In the user's units: of a new target, or of one `part` of the squared scale."""
-        squares = self.squared_scale if part is None else part
-        return self.target.scale.spread * np.sqrt(self.variance_ratio * squares)
-
-    def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
-        reach = np.sqrt(self.squared_scale) * stdtrit(self.degrees, (1 + level) / 2)
-        low, high = self.outputs - reach, self.outputs + reach
-        return self.target.expected(low), self.target.expected(high)
-
-    def log_density(self, values: np.ndarray) -> np.ndarray:
-        squares = (self.target.standard(values) - self.outputs) ** 2
-        density = t_log_density(squares, self.squared_scale, self.degrees)
-        return density - np.log(self.target.scale.spread)
-
-    def chances(self, values: np.ndarray) -> np.ndarray:
-        return 2 * stdtr(self.degrees, -self._misses(values))
-
-    def beside_best(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return values, self.expected
-
-    def scores(self, values: np.ndarray, weights: Any = 1.0) -> Scores:
-        weights = np.broadcast_to(weights, values.shape)
-        coverage = np.average(self.chances(values) >= 0.05, axis=0, weights=weights)
-        rmse = _rmse(self.expected - values, weights)
-        return {"rmse": rmse.tolist(), "coverage": coverage.tolist()}
-
-    def columns(self, level: float) -> dict[str, np.ndarray]:
-        parts = self.expected, self.std(), *self.interval(level)
-        return {
-            f"{name}_{suffix}": part[:, k]
-            for k, name in enumerate(self.target.names)
-            for suffix, part in zip(("pred", "std", "low", "high"), parts, strict=True)
-        }
-
-    def with_input_errors(self, variance: np.ndarray) -> Self:
-        return replace(self, noise=self.noise + variance / self.variance_ratio)
-
-    def relative_to(self, values: np.ndarray) -> Self:
-        usual = np.quantile(self._misses(values), 0.8, axis=0) / stdtrit(self.degrees, 0.9)
-        factor = np.maximum(usual, 0.2) ** 2  # on exact data, rounding is no surprise
-        return replace(self, noise=factor * self.noise, model=factor * self.model)
-
-    def _misses(self, values: np.ndarray) -> np.ndarray:
-        return np.abs(self.target.standard(values) - self.outputs) / np.sqrt(self.squared_scale)
-
-
-def _rmse(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of each column, without squaring, which could overflow."""
-    return np.hypot.reduce(errors * np.sqrt(weights / weights.sum(0)), initial=0)
+def _scale(values: np.ndarray, weights: np.ndarray) -> Scale:
+    scales = [
+        Scale.of(own[:, None], counts) for own, counts in zip(values.T, weights.T, strict=True)
+    ]
+    centre, spread = np.array([[s.centre[0], s.spread[0]] for s in scales]).T
+    return Scale(centre, np.where(spread > 0, spread, 1e-6 * np.where(centre, np.abs(centre), 1)))

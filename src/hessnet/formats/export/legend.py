@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 import hessnet
-from hessnet.data.encoding import CATEGORY, MISSING, WARPED
+from hessnet.data.encoding import CATEGORY, EFFECT, MISSING, WARPED
 from hessnet.data.text import as_text
 from hessnet.model.model import Model
 
@@ -63,7 +63,9 @@ class Legend:
         encoder = self.model.encoder
         codes = encoder.parameters[:, 0]
         for d, kind, code in zip(encoder.column, encoder.kind, codes, strict=True):
-            own = {WARPED: "warped", MISSING: "missing"}.get(kind, "")
+            own = {WARPED: "warped", MISSING: "missing", EFFECT: f"effect {code + 1:g}"}.get(
+                kind, ""
+            )
             if kind == CATEGORY:
                 own = (encoder.categories[d] or [])[int(code)]
             yield f"{self.inputs[d][2:32]} {own}"

@@ -9,6 +9,7 @@ import numpy as np
 from hessnet.formats.export.recording import Recording, are_ids
 
 _births = count()
+_LONGEST = 40  # operands of an expression that gets no name of its own
 _NEUTRAL = {"subtract": 0, "divide": 1}
 
 
@@ -39,8 +40,12 @@ def written_out(recording: Recording) -> tuple[dict[int, Expr], list[Expr]]:
     results = [Expr("add", entries[i], name=name) for name, i in recording.outputs.items()]
     needed = _in_order(results)
     uses = Counter(arg for term in needed for arg in term.args)
-    for n, term in enumerate((term for term in needed if uses[term] > 1 and not term.name), 1):
-        term.name = f"t{n}"
+    lengths, names = Counter[Any](), (f"t{n}" for n in count(1))
+    for term in needed:
+        length = sum(lengths[arg] or 1 for arg in term.args)
+        if not term.name and (uses[term] > 1 or length > _LONGEST):
+            term.name = next(names)
+        lengths[term] = 1 if term.name else length
     statements = [term for term in needed if term.name and term.op != "input"]
     return {d: term for d, term in enumerate(inputs) if uses[term]}, statements
 

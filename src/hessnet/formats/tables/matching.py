@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hessnet.data.text import as_text
 from hessnet.fit.table import CodedTable, coded_rows
 from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.examples import Field, frame_of, whole_frame
+from hessnet.formats.tables.measures import Measures
 from hessnet.formats.tables.options import Options, TableError, listed
 from hessnet.formats.tables.table import read_table
 from hessnet.formats.tables.training import codes_for
@@ -25,6 +27,8 @@ class Examples:
 
     X: pd.DataFrame
     y: pd.DataFrame | pd.Series
+    known: dict[str, Any]
+    """The weights, errors and censoring, as `Regressor.fit` takes them."""
     rows: CodedRows
     without_target: int
     """How many rows were left out because they lack a target."""
@@ -59,22 +63,34 @@ class Matched:
             fresh = [replace(each) for each in self.inputs]  # unseen labels do not pile up
             yield block, frame_of(self.table, fresh, block)
 
-    def examples(self) -> Examples:
-        """The rows that have every target."""
-        targets = self._targets()
-        frame = whole_frame(self.table, self.inputs + targets)
-        names = [target.name for target in targets]
-        rows = frame[frame[names].notna().all(axis=1)]
+    def examples(self, *, measured: bool = True) -> Examples:
+        """The rows that have a target. Unless `measured`, columns such as the weights may lack."""
+        targets, table, columns = self._targets(), self.table, []
+        for role, name in self.schema.measures:
+            if source := self._source(name):
+                columns.append((role, source))
+            elif measured:
+                raise TableError(
+                    f"{table.no_column(name)}. The model was fitted with it as --{role}"
+                )
+            else:
+                table.remarks.append(f"there is no column {name!r}, so --{role} was not applied")
+        table.limited.update(each.source for each in targets)
+        measures, names = Measures(table, columns, targets), [each.name for each in targets]
+        frame = whole_frame(table, self.inputs + targets + measures.fields)
+        rows = frame[frame[names].notna().any(axis=1)]
         if rows.empty:
             raise TableError(f"{self.table.name} has no row with {listed(self.target.names)}")
-        X, y = rows.drop(columns=names), rows[names].set_axis(self.target.names, axis=1)
+        values = rows[[each.name for each in measures.fields]].to_numpy(float)
+        measures.check(values, np.where(rows[names].isna(), np.nan, 0), rows.index.to_numpy())
+        known = measures.known(values)
+        X, y = rows.iloc[:, : len(self.inputs)], rows[names].set_axis(self.target.names, axis=1)
         if len(classes := self.target.classes):
             labels = y.iloc[:, 0].cat  # the model's classes come first, then any that it lacks
             values = np.array([*classes, *labels.categories[len(classes) :]], dtype=object)
             y = pd.Series(values[labels.codes], y.index, name=y.columns[0]).infer_objects()
-        return Examples(
-            X, y, coded_rows(self.schema, self.target, X, y, None), len(frame) - len(rows)
-        )
+        coded = coded_rows(self.schema, self.target, X, y, **known)
+        return Examples(X, y, known, coded, len(frame) - len(rows))
 
     def _field(self, name: str, source: str, column: Column, known: Sequence[str] | None) -> Field:
         missing = column.missing + codes_for(self.table, source, self._missing)

@@ -16,6 +16,7 @@ from hessnet.data.text import label_key
 from hessnet.fit.table import placed
 from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.examples import Field
+from hessnet.formats.tables.measures import Measures
 from hessnet.formats.tables.options import TableError
 from hessnet.formats.tables.table import Table
 from hessnet.targets.problem import CodedRows
@@ -31,7 +32,7 @@ class _Stored(NamedTuple):
 
 
 class Stream:
-    """Holds the rows that have all `targets`. Each block of those is also shown to `watch`.
+    """Holds the rows that have any of the `targets`, which `watch` is shown block by block.
 
     They are kept in a temporary file in `folder`, or without one in memory.
     """
@@ -41,12 +42,14 @@ class Stream:
         table: Table,
         inputs: Sequence[Field],
         targets: Sequence[Field],
+        measures: Measures,
         group: str | None,
         folder: Path | None,
         watch: Callable[[np.ndarray, np.ndarray], None],
     ) -> None:
-        self._table, self._group, self._watch = table, group, watch
-        self.fields, self._inputs = [*map(replace, inputs), *map(replace, targets)], len(inputs)
+        self._table, self._measures, self._group, self._watch = table, measures, group, watch
+        self.fields = [*map(replace, inputs), *map(replace, targets), *measures.fields]
+        self._targets = slice(len(inputs), len(inputs) + len(targets))
         self._places = {each.name: d for d, each in enumerate(self.fields)}
         self.rows = self.without_target = 0
         self.empty = {each.name for each in inputs}
@@ -78,19 +81,20 @@ class Stream:
             for d, labels in zip(first + last, (inputs | targets).values(), strict=True)
             if labels is not None
         }
-        return partial(_coded, first, last, recoding)
+        return partial(_coded, first, last, recoding, self._measures, self._targets.stop)
 
     def _read(self) -> Iterator[_Stored]:
         labelled = np.array([each.column.kind == "category" for each in self.fields])
         for block in self._table.blocks():
             values = np.stack([self._coded(f, block) for f in self.fields], axis=1, dtype=float)
             present = np.where(labelled, values >= 0, ~np.isnan(values))
-            kept = np.asarray(present[:, self._inputs :].all(1))
+            kept = np.asarray(present[:, self._targets].any(1))
             values, lines = values[kept], block.lines[kept]
             self.empty -= {self.fields[d].name for d in np.flatnonzero(present[kept].any(0))}
             for d in np.flatnonzero(labelled).tolist():
                 self._used[d].update(np.unique(values[:, d]).tolist())
-            self._watch(values[:, self._inputs :], lines)
+            self._watch(targets := values[:, self._targets], lines)
+            self._measures.check(values[:, self._targets.stop :], targets, lines)
             groups = self._groups(self._group, block, kept) if self._group else None
             if len(lines):
                 yield _Stored(values, lines, self.rows + np.arange(len(lines)), groups)
@@ -123,12 +127,19 @@ def no_group(table: Table, name: str, line: int) -> TableError:
 
 
 def _coded(
-    inputs: list[int], targets: list[int], recoding: dict[int, np.ndarray], stored: _Stored
+    inputs: list[int],
+    targets: list[int],
+    recoding: dict[int, np.ndarray],
+    measures: Measures,
+    first_measure: int,
+    stored: _Stored,
 ) -> CodedRows:
     coded, values = stored.values.take(inputs, 1), stored.values.take(targets, 1)
     for d in (d for d, place in enumerate(inputs) if place in recoding):
         coded[:, d] = np.r_[recoding[inputs[d]], np.nan][coded[:, d].astype(int)]
     if targets[0] in recoding:
         values = recoding[targets[0]][values[:, 0].astype(int)]
-    rows = CodedRows(coded, values, np.ones((len(coded), 1)), None, np.arange(len(coded)))
+    known = measures.known(stored.values[:, first_measure:])
+    weights, observed = known["sample_weight"][:, None], (known.get("y_std"), known.get("censored"))
+    rows = CodedRows(coded, values, weights, None, np.arange(len(coded)), *observed)
     return placed(rows, stored.groups, stored.numbers[0])

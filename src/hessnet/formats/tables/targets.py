@@ -16,7 +16,7 @@ LEAST_ROWS = 10
 
 
 class Targets:
-    """A tally of the rows that have every target, a block at a time."""
+    """A tally of the rows that have a target, a block at a time."""
 
     def __init__(self, table: Table, fields: Sequence[Field]) -> None:
         self._table, self._names = table, [each.name for each in fields]
@@ -29,7 +29,7 @@ class Targets:
     def add(self, coded: np.ndarray, lines: np.ndarray) -> None:
         if not len(lines):
             return
-        self.rows, self._line, first = self.rows + len(lines), lines[-1], coded[:, 0]
+        self.rows, self._line, first = self.rows + len(lines), lines[-1], np.nan_to_num(coded[:, 0])
         if self._classes:
             counts = np.bincount(first.astype(int), minlength=len(self.counts))
             counts[: len(self.counts)] += self.counts
@@ -44,7 +44,7 @@ class Targets:
         if rows < LEAST_ROWS:
             raise TableError(
                 f"{table} has {rows} row{'s' * (rows != 1)} with "
-                f"{' and '.join(map(repr, self._names))}; a fit needs {LEAST_ROWS} or more"
+                f"{' or '.join(map(repr, self._names))}; a fit needs {LEAST_ROWS} or more"
             )
         if self._classes:
             found = {

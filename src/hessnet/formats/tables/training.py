@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from hessnet.fit.sampling import sample_rows
 from hessnet.fit.table import CodedTable
 from hessnet.formats.tables import roles
 from hessnet.formats.tables.examples import Field, first_rows, whole_frame
+from hessnet.formats.tables.measures import Measures
 from hessnet.formats.tables.options import TableError, listed
 from hessnet.formats.tables.streaming import Stream, no_group
 from hessnet.formats.tables.table import Table
@@ -41,6 +43,10 @@ class Choices:
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
     """Each a code for all columns, or COL=CODE for one."""
+    measures: Sequence[tuple[str, str]] = ()
+    """Pairs of an option, such as "weight", and the column that it names."""
+    families: Sequence[tuple[str, Any]] = ()
+    """Pairs of a target, or "" for all, and its family."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class TrainingRows:
     """Why each other column is no input."""
     notes: list[str]
     class_counts: dict[str, int] | None
+    family: Any
+    """As `Settings` has it."""
 
     def coded(self, send: Callable[[Parts], Parts]) -> CodedTable:
         """`send` takes the rows to where they will be used."""
@@ -74,13 +82,27 @@ def training_rows(
         left_out |= dict.fromkeys(set(table.columns) - {*chosen, *targets}, "as asked")
     elif group:
         left_out[group] = "the groups"
+    measured = tuple((role, table.find(name)) for role, name in choices.measures)
+    left_out |= {name: f"--{role}" for role, name in measured}
+    family: Any = {
+        t: own
+        for name, own in choices.families
+        for t in table.find_all([name] if name else targets)
+    }
+    table.limited.update(targets)
 
     def field(name: str) -> Field:
         missing = codes_for(table, name, choices.missing)
         column = table.column(name, missing) or Column("number", missing)
         return Field(name, name, as_labels(column) if name in declared else column)
 
-    task, outputs = task_of(table, list(map(field, targets)), choices.task)
+    numeric = family or any(role != "weight" for role, _ in measured)
+    task = choices.task or (Numbers.task if numeric else None)
+    task, outputs = task_of(table, list(map(field, targets)), task)
+    if family and task != Numbers.task:
+        raise TableError("--family is for numbers, and not for classes")
+    shape = (0, len(targets)) if targets[1:] else 0
+    target: Target = Numbers.of(targets, np.zeros(shape), family := family or "auto")
     inputs = [field(name) for name in table.columns if name not in left_out and name not in targets]
     head, is_whole = first_rows(table, inputs + outputs, 2 * sample_rows(len(inputs) + 1))
     asked, tally = {*chosen, *declared}, Targets(table, outputs)
@@ -90,12 +112,15 @@ def training_rows(
 
     def watch(coded: np.ndarray, lines: np.ndarray) -> None:
         tally.add(coded, lines)
+        target.require_possible(coded, lines, "line {}")
         if not is_whole:
             progress("Reading", round(1000 * table.share_read), 1000)
 
     folder = None if is_whole else folder or Path(tempfile.gettempdir())
-    stream = Stream(table, inputs, outputs, group, folder, watch)
-    inputs, outputs = stream.fields[: len(inputs)], stream.fields[len(inputs) :]
+    stream = Stream(
+        table, inputs, outputs, Measures(table, measured, outputs), group, folder, watch
+    )
+    inputs, outputs = stream.fields[: len(inputs)], stream.fields[len(inputs) :][: len(outputs)]
     counts = tally.check(outputs[0].spellings.labels())
     rows = stream.frame(np.linspace(0, stream.rows - 1, len(head)).round())
     left_out |= _useless_further_down(table, stream, rows, asked, inputs)
@@ -110,15 +135,15 @@ def training_rows(
         tuple(table.values.as_found(table.places[f.name], f.column) for f in fields)
         for fields in (inputs, outputs)
     ]
-    schema = Schema([*labels], found[0], [*labels.values()], found[1], tuple(table.columns), group)
-    target: Target = Numbers.of(targets, np.zeros((0, len(targets)) if targets[1:] else 0))
-    target = (
-        target if task == Numbers.task else Classes.of(targets, np.array([*(counts or ())], object))
+    schema = Schema(
+        [*labels], found[0], [*labels.values()], found[1], tuple(table.columns), group, measured
     )
+    if counts:
+        target = Classes.of(targets, np.array([*counts], object))
     code = stream.coder(labels, dict.fromkeys(targets, target.classes if counts else None))
     left_out = {n: left_out[n] for n in table.columns if n in left_out and n not in targets}
     notes = _notes(inputs + outputs, head, rows, asked | set(targets))
-    return TrainingRows(schema, target, stream, code, left_out, notes, counts)
+    return TrainingRows(schema, target, stream, code, left_out, notes, counts, family)
 
 
 def codes_for(table: Table, name: str, missing: Sequence[str]) -> tuple[str, ...]:

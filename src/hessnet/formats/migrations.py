@@ -1,0 +1,35 @@
+"""A document of each earlier format version as one of the next. Only its data change."""
+
+from typing import Any
+
+import numpy as np
+
+Node = dict[str, Any]
+
+
+def _from_1(document: Node) -> None:
+    """Real targets with symmetric errors, and nothing known of holes, units or time."""
+    nothing = np.zeros(0)
+    cover = {"features": nothing.astype(int), "slopes": nothing, "radii": nothing}
+    document["region"]["cover"] = cover | {"centres": np.zeros((0, 0))}
+    document["settings"] |= {"family": "auto", "outliers": "auto"}
+    document["encoder"]["effects"] = None
+    document["reading"]["measures"], document["structures"] = [], []
+    for member in document["members"]:
+        member["phases"] = None
+    if "noise" in document:
+        spread = document["target_scale"]["spread"]
+        real = {"name": "real", "low": None, "high": None, "floor": 0, "ceiling": None, "knee": 1}
+        document |= {"families": [real] * len(spread), "tails": [None] * len(spread)}
+        document |= {"deviations": spread, "least_noise": 0 * spread}
+        for noise in document["noise"]:
+            noise |= {"skew": 0, "shift": 0, "usual_model": 0}
+
+
+_FROM = {1: _from_1}
+
+
+def migrate(document: Node) -> None:
+    while step := _FROM.get(document["version"]):
+        step(document)
+        document["version"] += 1
