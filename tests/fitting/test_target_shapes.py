@@ -138,3 +138,31 @@ def test_a_target_that_is_mostly_missing_costs_the_other_nothing(tmp_path):
     assert len(model.suspicious_rows(X[OLD], y)) == 325
     hn.write_report(model, X[OLD], y, tmp_path / "r.html")
     assert "nan" not in (tmp_path / "r.html").read_text("utf-8").split()
+
+
+def test_a_limit_is_no_bound_and_what_lies_beyond_it_is_not_known():
+    truth = 3 * TARGETS["real"][OLD] + 3
+    limits = truth.clip(3.5, 5.5)
+    model = hn.Regressor(**SMALL).fit(X[OLD], limits, censored=np.sign(truth - limits))
+    low, high = model.predict_interval(ends := np.array([[0.02, 0.5], [0.98, 0.5]]))
+    assert np.all((low < [0.2, 8.8]) & (high > [0.2, 8.8]))
+    with pytest.raises(ValueError, match=r"is above 5\.5, which"):
+        hn.Regressor(family=(0, 5.5)).fit(X[OLD], limits, censored=truth > limits)
+    assert model.outside(ends).all()
+
+
+def test_expected_counts_are_right_on_average():
+    model = hn.Regressor(**SMALL).fit(X, TARGETS["count"], np.full(len(X), 10))
+    assert model.predict(X).mean() == pytest.approx(TARGETS["count"].mean(), rel=0.02)
+
+
+def test_one_heavy_row_does_not_set_the_error_bars():
+    model = hn.Regressor(hidden=()).fit(X[OLD], TARGETS["real"][OLD], np.r_[1e3, np.ones(299)])
+    low, high = model.predict_interval(X[NEW])
+    assert np.mean((low < TARGETS["real"][NEW]) & (TARGETS["real"][NEW] < high)) > 0.92
+
+
+def test_a_few_values_among_zeros():
+    model = hn.Regressor(**SMALL).fit(X[:200], np.r_[5, 7, 120, np.zeros(197)])
+    assert np.median(model.predict_quantile(X, 0.95)) < 1
+    assert np.median(model.predict(X, return_std=True)[1]) < 30

@@ -194,3 +194,11 @@ def test_a_long_table_of_classes_comes_near_the_true_probabilities(classes):
     assert model.validation_["log_loss"] == pytest.approx(best, abs=0.04)
     truth, found = truth[12_000:], model.predict_proba(X[12_000:])
     assert (truth * np.log(truth / found)).sum(1).mean() < 0.02
+
+
+def test_the_family_allows_values_that_the_sample_lacks():
+    X, y, _ = long_table(8000)
+    y = np.maximum(y, 0)
+    assert hn.Regressor(**SMALL).fit(X, y).family_ == ["positive"]
+    y[[17, 2345]] = -0.1
+    assert hn.Regressor(**SMALL).fit(X, y).family_ == ["real"]

@@ -78,7 +78,7 @@ def pruned(
         target = target.for_student(teacher, Unseen(labels.problem, *members.moments(features)))
         validation = target.with_excess(model.validation, student.excess)
         changes = {"members": members, "target": target, "validation": validation}
-        return Model.around(real.features, **vars(model) | changes | {"held_out": None})
+        return Model.around(real.features, rows, **vars(model) | changes | {"held_out": None})
 
 
 def nearby_rows(coded: np.ndarray, encoder: Encoder) -> np.ndarray:

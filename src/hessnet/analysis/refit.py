@@ -95,7 +95,7 @@ def _moved(model: Model, rows: CodedRows) -> Model | None:
             "held_out": None,
             "outlier_rows": (),
         }
-        return Model.around(problem.features, **vars(model) | changes)
+        return Model.around(problem.features, rows, **vars(model) | changes)
 
 
 def _has_features_for(encoder: Encoder, rows: CodedRows) -> bool:

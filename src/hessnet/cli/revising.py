@@ -31,7 +31,7 @@ def run(
     table, rows, group = matched.table, matched.examples(), old.schema.group
     if isinstance(old.target, Numbers):
         asked = Numbers.of(old.target.names, rows.rows.values, old.settings.family)
-        asked.require_possible(rows.rows.values, rows.X.index.to_numpy(), "line {}")
+        asked.require_possible(rows.rows.values, rows.rows.censored, rows.X.index, "line {}")
     with progress_bar() as progress:
         if pruning:
             new = pruned(old, rows.rows, progress, **pruning)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hessnet import tuning
 from hessnet.arrays.devices import checked_device, plain_memory_errors
-from hessnet.arrays.parts import Parts, lots
+from hessnet.arrays.parts import Parts, lots, rows_of
 from hessnet.data.encoding import Encoder, most_features
 from hessnet.derivatives.spread import refuse_remote_device
 from hessnet.fit import long_tables, outliers
@@ -81,6 +81,7 @@ def _fit_short(search: Search, rows: CodedRows) -> Model:
 def _fit_long(search: Search, parts: Parts, n_rows: int) -> Model:
     """Trials on a sample give starts, which grow to all the rows but a share that is held out."""
     runner, size = search.runner, sample_rows(len(search.encoder.column))
+    search = replace(search, target=search.target.allowing(parts.each(search.target.extremes)))
     oversampling = Oversampling.of(parts, search.encoder, search.target)
     sample = parts.mapped(partial(oversampling.drawn, size / n_rows, search.seed))
     start = runner.where_rows_are(sample, TRYING, partial(long_tables.start, search, n_rows))
@@ -136,6 +137,7 @@ def _model(search: Search, trained: Trained) -> Model:
     held_out = HeldOut(*shown, trained.curves, places)
     return Model.around(
         problem.features[typical],
+        rows_of(rows, typical),
         schema=search.schema,
         encoder=search.encoder,
         target=target,

@@ -29,11 +29,13 @@ def structures(search: Search, rows: CodedRows, usual: Selection) -> tuple[list[
     if not isinstance(target, Numbers) or rows.groups is not None:
         return [], {}
     search = replace(search, target=target, only=usual.candidates[usual.leading].recipe)
+    shares = usual.stack.weights[usual.leading]  # one kind is compared with itself
+    alone = np.tensordot(shares / shares.sum(), usual.stack.each[usual.leading], 1)
     rows = rows._replace(weights=usual.problem.weights)
     for structure, groups, judged, count in _found(search, rows, usual):
         other = cross_validate(search, rows._replace(groups=groups), structure.kind)
         weights = usual.problem.weights * judged[:, None]
-        new, old = (each.problem.misses(each.stack.outputs) for each in (other, usual))
+        new, old = other.problem.misses(other.stack.outputs), usual.problem.misses(alone)
         tops = [
             np.nanquantile(np.where(weights > 0, np.abs(each), np.nan), 0.95, axis=0)
             for each in (new, old)
@@ -125,6 +127,6 @@ def _run_in_order(selection: Selection) -> bool:
     likeness = (errors[1:] * errors[:-1]).sum(0) / ((errors**2).sum(0) + 1e-300)
     steps = np.sign(np.diff(problem.targets, axis=0))
     is_sorted = np.abs(steps.sum(0)) > 0.8 * np.abs(steps).sum(0)
-    return bool(
-        not is_sorted.any() and likeness.max() > max(tuning.RUNNING_ERRORS, 4 / len(errors) ** 0.5)
-    )
+    chance = np.sqrt((errors**4).sum(0)) / ((errors**2).sum(0) + 1e-300)  # ties leave fewer rows
+    running = likeness > np.maximum(tuning.RUNNING_ERRORS, 3 * chance)
+    return bool(running.any() and not is_sorted.any())

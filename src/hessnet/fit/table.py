@@ -112,7 +112,9 @@ def _counted(schema: Schema, target: Target, partition: Partition) -> CodedRows:
     *others, groups = partition.others
     rows = coded_rows(schema, target, partition.X, *others)
     weighed = counted(rows)
-    target.require_possible(weighed.values, weighed.numbers, "row {} (counting from 0)")
+    target.require_possible(
+        weighed.values, weighed.censored, weighed.numbers, "row {} (counting from 0)"
+    )
     return placed(rows, groups, partition.start)
 
 

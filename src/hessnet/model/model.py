@@ -63,14 +63,17 @@ class Model:
     """The places of the first rows with a target that was set aside as a slip."""
 
     @classmethod
-    def around(cls, features: np.ndarray, **fields: Any) -> "Model":
-        """With the region and the relevance that the `features` of its training rows show."""
-        encoder, target = fields["encoder"], fields["target"]
+    def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> "Model":
+        """With the region and the relevance that its training `rows` and their `features` show."""
+        encoder, target = (
+            fields["encoder"],
+            fields["target"].centred(features, fields["members"], rows),
+        )
         own, shown = effects(fields["members"], target, encoder, features)
         fields["target"] = target.with_effects(own, encoder, fields["n_rows"])
         some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
         slopes = np.sqrt((fields["members"].slopes(some) ** 2).mean((0, 1)))
-        fields["region"] = Region.around(features, encoder, slopes)
+        fields["region"] = Region.around(features, encoder, slopes, rows.censored)
         return cls(**fields | {"relevance": np.sqrt((shown**2).mean(1))})
 
     @property

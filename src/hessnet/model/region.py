@@ -75,12 +75,18 @@ class Region:
     cover: Cover
 
     @classmethod
-    def around(cls, features: np.ndarray, encoder: Encoder, slopes: np.ndarray) -> "Region":
-        """`slopes` are the root mean square ones, by each feature."""
+    def around(
+        cls, features: np.ndarray, encoder: Encoder, slopes: np.ndarray, censored: Array
+    ) -> "Region":
+        """`slopes` are the root mean square ones, by each feature.
+
+        Rows whose targets are all `censored` cover nothing: there the function may be anything.
+        """
         chosen = encoder.view(warp=True)
         chosen = chosen[encoder.kind[chosen] <= WARPED]
         by_column = np.bincount(encoder.column, slopes * (encoder.kind <= WARPED))
-        cover = Cover.of(features, chosen, by_column[encoder.column[chosen]])
+        exact = features if censored is None else features[~censored.all(1)]
+        cover = Cover.of(exact, chosen, by_column[encoder.column[chosen]])
         if len(chosen) > min(tuning.REGION_NUMBERS, len(features) // tuning.REGION_ROWS_EACH):
             chosen = chosen[:0]
         numbers = features[:, chosen]

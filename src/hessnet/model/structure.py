@@ -25,7 +25,7 @@ class Structure:
     direction: np.ndarray
     keys: np.ndarray
     widening: np.ndarray
-    """For each target, the part by which a new row's squared scale is larger."""
+    """For each target, the least part by which a new row's squared scale is larger."""
 
     def is_new(self, features: Array) -> Array:
         """(N, 1)."""

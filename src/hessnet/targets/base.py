@@ -98,8 +98,19 @@ class Target(ABC):
         """With whatever else the user knows of the values."""
         return rows
 
-    def require_possible(self, values: np.ndarray, places: np.ndarray, unit: str) -> None:  # noqa: B027
+    def require_possible(self, values: Any, censored: Any, places: Any, unit: str) -> None:  # noqa: B027
         """Refuse a value that the user's own settings rule out. `unit` words its place."""
+
+    def extremes(self, rows: CodedRows) -> np.ndarray:
+        """A few of these values that a sample must not overlook."""
+        return np.zeros(0)
+
+    def allowing(self, extremes: list[np.ndarray]) -> Self:
+        return self
+
+    def centred(self, features: np.ndarray, members: Any, rows: CodedRows) -> Self:
+        """So that what it expects of these training rows is right on average."""
+        return self
 
     def strata(self, values: np.ndarray) -> np.ndarray:
         """Each row's place in `classes`, or 0."""

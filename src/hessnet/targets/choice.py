@@ -27,9 +27,10 @@ _RIDGES = np.geomspace(1e-6, 1e3, 10)
 def chosen_family(
     asked: Family | None, X: np.ndarray, y: np.ndarray, censored: np.ndarray, seen: np.ndarray
 ) -> Family:
-    """From the features X and the values y. It must also allow all the values `seen`."""
-    ends = [asked] if asked else [Family(), *_likely_ends(seen)]
-    candidates = [family for each in ends for family in _scales(each, y, seen)]
+    """From the features X and the values y. It must also allow the exact values `seen`."""
+    likely = (each for each in _likely_ends(seen) if not each.impossible(y, censored).any())
+    ends = [asked] if asked else [Family(), *likely]
+    candidates = [family for each in ends for family in _scales(each, y, np.r_[seen, y])]
     if len(candidates) == 1 or not np.ptp(y):
         return candidates[0]
     rows = np.random.default_rng(0).permutation(len(y))[: tuning.CHOICE_ROWS]
@@ -50,9 +51,10 @@ def chosen_family(
 def _likely_ends(seen: np.ndarray) -> Iterator[Family]:
     """Zero, the end of a share or a percentage, and a least or greatest value that rows pile on."""
     values, counts = np.unique(seen, return_counts=True)
-    if len(values) < 3:
+    if len(values) < 2:
         return
-    pile = max(tuning.PILE_SHARE * len(seen), tuning.PILE_RATIO * counts[1:-1].max())
+    ties = tuning.PILE_RATIO * counts[1:-1].max(initial=0)
+    pile = max(tuning.PILE_SHARE * len(seen), ties, tuning.LEAST_PILE)
     lows = {0.0 if values[0] >= 0 else None, values[0] if counts[0] >= pile else None}
     whole = not (values % 1).any() and values[-1] < 2**53 and 2 * len(values) <= len(seen)
     natural = next((e for e in (1.0, 100.0) if tuning.NEAR_END * e <= values[-1] <= e), None)
@@ -114,7 +116,7 @@ class _Referee:
     def of(self, family: Family) -> tuple[float, np.ndarray]:
         """The log chance of the rows, and the squared errors of their expected values."""
         z = family.latent(self.y)
-        centre, spread = z.mean(), z.std() or 1.0
+        centre, spread = z.mean(), np.hypot.reduce(z - z.mean()) / len(z) ** 0.5 or 1.0
         cells = family.cells(self.y, self.censored, self.half)
         lower, upper = ((end - centre) / spread for end in cells)
         sides = 1 * np.isinf(upper) - np.isinf(lower)
@@ -141,6 +143,6 @@ class _Referee:
         # That no value is negative speaks for a bound at 0, by as many as would have passed it.
         unmet = [0.0] * (family.low == 0 and 0 not in self.y)
         gaps = np.abs((family.latent(np.array(unmet))[:, None] - centre) / spread - mean)
-        return _SHAPE.above(gaps / scales(found.x)).sum() - found.fun, np.square(
-            misses * (self.censored * misses <= 0)
-        )
+        return (
+            _SHAPE.above(gaps / scales(found.x)) * (self.censored >= 0)
+        ).sum() - found.fun, np.square(misses * (self.censored * misses <= 0))

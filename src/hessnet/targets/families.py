@@ -78,8 +78,11 @@ class Family:
         lower = np.where((y <= low) | (censored < 0), -inf, self.latent(y - half))
         return lower, np.where((y >= high) | (censored > 0), inf, self.latent(y + half))
 
-    def impossible(self, y: np.ndarray) -> np.ndarray:
-        return (y < self.ends[0]) | (y > self.ends[1]) | ((y % 1 > 0) & (self.name == "count"))
+    def impossible(self, y: np.ndarray, censored: Any = 0) -> np.ndarray:
+        """A censored value is so only if nothing beyond it is possible."""
+        (low, high), broken = self.ends, (y % 1 > 0) & (self.name == "count")
+        beyond = np.where(censored > 0, y >= high, y <= low)
+        return np.where(censored, beyond, (y < low) | (y > high) | broken)
 
     @property
     def _width(self) -> float:

@@ -77,13 +77,13 @@ class Marginal:
             stretch = np.log(self.scales * self.spread * self.family.stretch(lower))
             logs = logs - np.where(self._errors(lower) < self._errors(upper), 0, stretch)
         logs = logsumexp(logs, axis=1, b=self.weights, keepdims=True)
-        return np.where(self.family.impossible(y), -np.inf, logs)
+        return np.where(self.family.impossible(y, censored), -np.inf, logs)
 
     def chance(self, y: np.ndarray, censored: Array) -> np.ndarray:
         """Twice the probability of a value as far out as y, on its side."""
         lower, upper = map(self._errors, self.family.cells(y, censored))
         sides = self._mixed(self.shape.above(lower)), self._mixed(self.shape.below(upper))
-        return np.minimum(2 * np.minimum(*sides), 1) * ~self.family.impossible(y)
+        return np.minimum(2 * np.minimum(*sides), 1) * ~self.family.impossible(y, censored)
 
     def _errors(self, z: np.ndarray) -> np.ndarray:
         standard = np.where(

@@ -45,8 +45,8 @@ class Mixture(Predictive):
         return noise, np.sqrt(total - noise) * np.sqrt(total + noise)
 
     def quantile(self, level: float) -> np.ndarray:
-        if not 0 < level < 1:
-            raise ValueError(f"a quantile's level must lie between 0 and 1, not {level}")
+        if np.ndim(level) or not 0 < level < 1:
+            raise ValueError(f"a quantile's level is one number between 0 and 1, not {level}")
         return _beside([each.quantile(level) for each in self.marginals()])
 
     def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:

@@ -69,6 +69,15 @@ class Noise:
         left = 1 - tuning.AVERAGED_AWAY * usual
         return replace(self, level=self.level * left, factor=self.factor * left)
 
+    def adjusted(self, step: float, variance: float) -> "Noise":
+        """To the members, whose usual `variance` cannot count for more than the trials' did."""
+        factor = (
+            min(self.factor, self.usual_model / (variance + _FLOOR))
+            if self.usual_model
+            else self.factor
+        )
+        return replace(self, shift=float(self.shift + step), factor=float(factor))
+
     def at(self, features: Array, mean: Array) -> Array:
         """The noise's part of the squared scale. It and the prediction `mean` are (N, 1)."""
         X = np.concatenate([features[:, self.features], mean], axis=1)
@@ -109,6 +118,7 @@ def _fit_noise(unseen: Unseen, k: int, shifted: bool, seed: int) -> Noise:
     rows = rows[:: 1 + len(rows) // tuning.NOISE_ROWS]
     problem, mean = unseen.problem.on_rows(rows), unseen.outputs[rows, k]
     weights = np.broadcast_to(problem.weights, problem.targets.shape)[:, k]
+    weights = np.minimum(weights, tuning.HEAVIEST * np.quantile(weights, 0.9))
     weights, working = weights / weights.mean(), problem.around(unseen.outputs[rows])
     lower = upper = problem.targets[:, k]
     errors, shares = np.zeros(len(rows)), np.ones(len(rows))

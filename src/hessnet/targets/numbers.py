@@ -1,7 +1,7 @@
 """Numeric targets. Networks learn each on its family's latent scale, standardised."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +44,8 @@ class Numbers(Target):
     noises: list[Noise] = field(default_factory=list)
     asked: list[Family | None] = field(default_factory=list)
     """During a fit, what the user has said of the families."""
+    unsampled: np.ndarray | None = None
+    """During the fit of a long table, its `extremes`."""
 
     task, effect_unit = "regression", "standard deviations of the target"
     loss_name = "½ squared error, standardised"
@@ -105,13 +107,44 @@ class Numbers(Target):
         weights = rows.weights * ~np.isnan(rows.values).all(1, keepdims=True)
         return rows._replace(weights=weights, errors=errors, censored=sides)
 
-    def require_possible(self, values: np.ndarray, places: np.ndarray, unit: str) -> None:
-        for name, family, own in zip(self.names, self.asked, values.T, strict=False):
-            if family and (wrong := family.impossible(own)).any():
+    def require_possible(self, values: Any, censored: Any, places: Any, unit: str) -> None:
+        sides = np.zeros(values.shape) if censored is None else censored
+        for name, family, own, side in zip(self.names, self.asked, values.T, sides.T, strict=False):
+            if family and (wrong := family.impossible(own, side)).any():
+                beyond = {1: "above ", -1: "below ", 0: ""}[side[row := wrong.argmax()]]
                 raise ValueError(
-                    f"{unit.format(places[wrong.argmax()])}: {name!r} is {own[wrong.argmax()]:g}, "
+                    f"{unit.format(places[row])}: {name!r} is {beyond}{own[row]:g}, "
                     f"which the family {family.described!r} does not allow"
                 )
+
+    def extremes(self, rows: CodedRows) -> np.ndarray:
+        """The least and the greatest, and some that are not whole."""
+        exact = np.where(0 if rows.censored is None else rows.censored, np.nan, rows.values)
+        each = exact, -exact, np.where(exact % 1 > 0, exact, np.nan)
+        least, greatest, broken = (np.sort(own, axis=0)[: tuning.LEAST_TAIL] for own in each)
+        return np.r_[least, -greatest, broken]
+
+    def allowing(self, extremes: list[np.ndarray]) -> Self:
+        return replace(self, unsampled=np.concatenate(extremes))
+
+    def centred(self, features: np.ndarray, members: Any, rows: CodedRows) -> Self:
+        """On a curved scale, the likeliest errors need not give the right mean."""
+        if self._is_real or rows.censored is not None:
+            return self
+        outputs = cache(partial(members.outputs, features))
+        found = self.distribution(features, outputs(), 0.0)
+        slips = self.slips(self.as_trained(self.problem(features, rows), outputs), outputs)
+        known = ~np.isnan(rows.values) & ~slips
+        std = found.std() / self.deviations
+        weights = rows.weights * known / (std + 0.1 * std.mean(0) + 1e-12)
+        misses = np.where(known, rows.values - found.expected, 0)
+        rises = replace(found, outputs=found.outputs + 0.01).expected - found.expected
+        steps = 0.01 * (weights * misses).sum(0) / ((weights * rises).sum(0) + 1e-300)
+        steps = steps.clip(*np.sqrt(found.usual.mean(0)) * [[-0.5], [0.5]])
+        steps *= known.sum(0) / (known.sum(0) + tuning.CENTRING_ROWS)
+        steps *= [family.name != "real" for family in self.families]
+        variances = np.median(members.moments(features[:: 1 + len(features) // 300])[1], axis=0)
+        return replace(self, noises=list(map(Noise.adjusted, self.noises, steps, variances)))
 
     def scaled_to(self, features: np.ndarray, rows: CodedRows) -> Self:
         """A constant target gets a tiny spread, so that it still has a density."""
@@ -124,7 +157,10 @@ class Numbers(Target):
                 raise ValueError(f"{name!r} needs 2 or more values that are known and not censored")
             # A few outliers may be slips, which need not be possible values.
             few = np.count_nonzero(present[:, k] & ~own) < tuning.LEAST_TAIL
-            y, seen = rows.values[own, k], rows.values[own if few else present[:, k], k]
+            y, exact = rows.values[own, k], (own if few else present[:, k]) & (censored[:, k] == 0)
+            others = y[:0] if self.unsampled is None else self.unsampled[:, k]
+            others = others[np.abs(others - np.median(y)) <= 2 * np.ptp(y)]  # the rest may be slips
+            seen = np.r_[rows.values[exact, k], np.setdiff1d(others, y)]
             families.append(chosen_family(self.asked[k], features[own], y, censored[own, k], seen))
         scaled = replace(self, families=families)
         scales = [_scale(each, weights) for each in (scaled.latent(rows.values), rows.values)]
@@ -255,9 +291,10 @@ class Numbers(Target):
 
     def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
         slips, values = self.slips(problem, lambda: outputs), rows.values
+        sides = np.zeros(values.shape) if rows.censored is None else rows.censored
         if any(
-            f.impossible(own).any()
-            for f, own in zip(self.families, np.where(slips, np.nan, values).T, strict=True)
+            family.impossible(np.where(slips, np.nan, values)[:, k], sides[:, k]).any()
+            for k, family in enumerate(self.families)
         ):
             return False
         found = self.distribution(problem.features, outputs, 0.0).given(rows)

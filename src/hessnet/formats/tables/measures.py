@@ -54,7 +54,7 @@ class Measures:
             kinds.get(role, Field)(f"\0measure {n}", name, Column("number"))
             for n, (role, name) in enumerate(columns)
         ]
-        self._any_censored = False
+        self.censored = 0
         for role in _WANTED:
             if (count := np.count_nonzero(self._roles == role)) not in (0, 1, len(targets)):
                 raise TableError(
@@ -63,8 +63,8 @@ class Measures:
             if count and role != "weight" and not self._numeric:
                 raise TableError(f"--{role} is for numbers, and {targets[0].name!r} holds classes")
 
-    def check(self, values: np.ndarray, targets: np.ndarray, lines: np.ndarray) -> None:
-        """Every row must come through here before any is `known`."""
+    def check(self, values: np.ndarray, targets: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        """Every row must come through here before any is `known`. Returns their censoring."""
         for role, wanted in _WANTED.items():
             places = np.flatnonzero(self._roles == role)
             own = values[:, places]
@@ -76,7 +76,8 @@ class Measures:
                     f"{self._file}, line {lines[row]}: for --{role}, "
                     f"column {self.fields[places[n]].source!r} must hold {wanted}"
                 )
-        self._any_censored |= bool(self._sides(values).any())
+        self.censored += int(np.count_nonzero(sides := self._sides(values)))
+        return sides
 
     def known(self, values: np.ndarray) -> dict[str, Any]:
         """As `Regressor.fit` takes them."""
@@ -84,7 +85,7 @@ class Measures:
         known = {"sample_weight": weights.prod(1)}
         if errors.shape[1]:
             known["y_std"] = np.nan_to_num(errors) * np.ones(self._count)
-        return known | ({"censored": self._sides(values)} if self._any_censored else {})
+        return known | ({"censored": self._sides(values)} if self.censored else {})
 
     def _sides(self, values: np.ndarray) -> np.ndarray:
         sides = np.zeros((len(values), self._count))

@@ -45,7 +45,7 @@ class Stream:
         measures: Measures,
         group: str | None,
         folder: Path | None,
-        watch: Callable[[np.ndarray, np.ndarray], None],
+        watch: Callable[[np.ndarray, np.ndarray, np.ndarray], None],
     ) -> None:
         self._table, self._measures, self._group, self._watch = table, measures, group, watch
         self.fields = [*map(replace, inputs), *map(replace, targets), *measures.fields]
@@ -93,8 +93,8 @@ class Stream:
             self.empty -= {self.fields[d].name for d in np.flatnonzero(present[kept].any(0))}
             for d in np.flatnonzero(labelled).tolist():
                 self._used[d].update(np.unique(values[:, d]).tolist())
-            self._watch(targets := values[:, self._targets], lines)
-            self._measures.check(values[:, self._targets.stop :], targets, lines)
+            targets, measures = values[:, self._targets], values[:, self._targets.stop :]
+            self._watch(targets, self._measures.check(measures, targets, lines), lines)
             groups = self._groups(self._group, block, kept) if self._group else None
             if len(lines):
                 yield _Stored(values, lines, self.rows + np.arange(len(lines)), groups)

@@ -110,16 +110,15 @@ def training_rows(
     left_out |= _useless(table, [f for f in filled if f.name not in asked], head, len(filled))
     inputs = [each for each in inputs if each.name not in left_out]
 
-    def watch(coded: np.ndarray, lines: np.ndarray) -> None:
+    def watch(coded: np.ndarray, sides: np.ndarray, lines: np.ndarray) -> None:
         tally.add(coded, lines)
-        target.require_possible(coded, lines, "line {}")
+        target.require_possible(coded, sides, lines, "line {}")
         if not is_whole:
             progress("Reading", round(1000 * table.share_read), 1000)
 
     folder = None if is_whole else folder or Path(tempfile.gettempdir())
-    stream = Stream(
-        table, inputs, outputs, Measures(table, measured, outputs), group, folder, watch
-    )
+    measures = Measures(table, measured, outputs)
+    stream = Stream(table, inputs, outputs, measures, group, folder, watch)
     inputs, outputs = stream.fields[: len(inputs)], stream.fields[len(inputs) :][: len(outputs)]
     counts = tally.check(outputs[0].spellings.labels())
     rows = stream.frame(np.linspace(0, stream.rows - 1, len(head)).round())
@@ -143,6 +142,7 @@ def training_rows(
     code = stream.coder(labels, dict.fromkeys(targets, target.classes if counts else None))
     left_out = {n: left_out[n] for n in table.columns if n in left_out and n not in targets}
     notes = _notes(inputs + outputs, head, rows, asked | set(targets))
+    notes += [f"censored targets, taken as limits: {measures.censored:,}"] * bool(measures.censored)
     return TrainingRows(schema, target, stream, code, left_out, notes, counts, family)
 
 
