@@ -1,5 +1,7 @@
 """Text in a frame is the same column as that text in a file."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,3 +51,10 @@ def test_the_dtype_category_keeps_its_labels_apart():
 def test_a_cell_that_does_not_fit_is_named(cells, message):
     with pytest.raises(ValueError, match=f"column 'x', {message}"):
         hn.Regressor(hidden=()).fit(pd.DataFrame({"x": cells * 4}), Y)
+
+
+def test_periods_are_dates_and_mixed_numbers_are_numbers():
+    months = pd.period_range("2020", periods=24, freq="M")
+    X = pd.DataFrame({"month": months, "mixed": [Decimal("1.5"), 2.0, True] * 8})
+    coded = hn.Regressor(hidden=()).fit(X, Y).model_.coded(X[:3])
+    assert coded.tolist() == [[18262, 1.5], [18293, 2], [18322, 1]]

@@ -150,3 +150,18 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         hn.Regressor(**settings).fit(X, Y)
+
+
+class Line(hn.Regressor):
+    def __init__(self, *, note="x"):
+        super().__init__(hidden=(), committee=1)
+        self.note = note
+
+
+def test_a_subclass_keeps_its_own_settings():
+    X = np.random.default_rng(0).normal(size=(30, 1))
+    y = X[:, 0] + np.cos(np.arange(30))
+    refitted = Line(note="kept").fit(X, y).refit(X[:15], y[:15])
+    assert (refitted.note, refitted.n_weights_) == ("kept", 2)
+    with pytest.raises(ValueError, match="Complex"):
+        refitted.refit(X, y + 1j)

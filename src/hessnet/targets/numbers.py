@@ -13,6 +13,7 @@ from hessnet.bayes.process import fit_process
 from hessnet.data.encoding import Encoder
 from hessnet.data.scale import Scale
 from hessnet.targets.base import Deferred, NewRows, Scores, SoftLabels, Target, Unseen, named
+from hessnet.targets.centring import centring_steps
 from hessnet.targets.choice import chosen_family
 from hessnet.targets.families import Family, asked_families
 from hessnet.targets.mixture import Mixture
@@ -128,20 +129,13 @@ class Numbers(Target):
         return replace(self, unsampled=np.concatenate(extremes))
 
     def centred(self, features: np.ndarray, members: Any, rows: CodedRows) -> Self:
-        """On a curved scale, the likeliest errors need not give the right mean."""
         if self._is_real or rows.censored is not None:
             return self
         outputs = cache(partial(members.outputs, features))
         found = self.distribution(features, outputs(), 0.0)
         slips = self.slips(self.as_trained(self.problem(features, rows), outputs), outputs)
         known = ~np.isnan(rows.values) & ~slips
-        std = found.std() / self.deviations
-        weights = rows.weights * known / (std + 0.1 * std.mean(0) + 1e-12)
-        misses = np.where(known, rows.values - found.expected, 0)
-        rises = replace(found, outputs=found.outputs + 0.01).expected - found.expected
-        steps = 0.01 * (weights * misses).sum(0) / ((weights * rises).sum(0) + 1e-300)
-        steps = steps.clip(*np.sqrt(found.usual.mean(0)) * [[-0.5], [0.5]])
-        steps *= known.sum(0) / (known.sum(0) + tuning.CENTRING_ROWS)
+        steps = centring_steps(found, rows.values, rows.weights * known)
         steps *= [family.name != "real" for family in self.families]
         variances = np.median(members.moments(features[:: 1 + len(features) // 300])[1], axis=0)
         return replace(self, noises=list(map(Noise.adjusted, self.noises, steps, variances)))
