@@ -65,7 +65,7 @@ def test_densities_and_the_chances_of_counts_add_up_to_one():
     counts = np.arange(2000.0)
     chances = np.exp(fitted("count").log_density(X[[0] * 2000], counts))
     assert chances.sum() == pytest.approx(1, 1e-4)
-    assert chances @ counts == pytest.approx(fitted("count").predict(X[:1])[0], 0.02)
+    assert chances @ counts == pytest.approx(fitted("count").predict(X[:1])[0], 0.04)
     shares = expit(np.linspace(-15, 15, 3001))
     density = np.exp(fitted((0.0, 1.0)).log_density(X[[0] * 3001], shares))
     assert np.trapezoid(density, shares) == pytest.approx(1, 1e-3)

@@ -23,7 +23,7 @@ def _from_1(document: Node) -> None:
         document |= {"families": [real] * len(spread), "tails": [None] * len(spread)}
         document |= {"deviations": spread, "least_noise": 0 * spread}
         for noise in document["noise"]:
-            noise |= {"skew": 0, "shift": 0, "usual_model": 0}
+            noise |= {"skew": 0, "shift": 0, "usual_model": 0, "centring": 0}
 
 
 _FROM = {1: _from_1}

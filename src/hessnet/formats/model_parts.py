@@ -144,6 +144,7 @@ NOISE = part(
     skew=NUMBER,
     shift=NUMBER,
     usual_model=NUMBER,
+    centring=NUMBER,
     if_missing=VECTOR,
     if_unseen=VECTOR,
 )

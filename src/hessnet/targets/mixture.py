@@ -33,7 +33,7 @@ class Mixture(Predictive):
 
     @property
     def expected(self) -> Array:
-        return _beside([each.mean() for each in self.marginals(self.usual)])
+        return _beside([each.mean() for each in self.for_expected()])
 
     def std(self) -> Array:
         return _beside([each.std() for each in self.marginals()])
@@ -105,6 +105,10 @@ class Mixture(Predictive):
             plain, np.maximum(usual, 0.2) ** 2, 1
         )  # on exact data, rounding is no surprise
         return replace(self, noise=factor * self.noise, model=factor * self.model)
+
+    def for_expected(self) -> list[Marginal]:
+        each = zip(self.marginals(self.usual), self.target.noises, strict=True)
+        return [replace(own, locations=own.locations + noise.centring) for own, noise in each]
 
     def marginals(self, squares: Array = None) -> list[Marginal]:
         """One for each target. `squares` takes the place of the squared scale."""

@@ -45,6 +45,8 @@ class Noise:
     """Of the errors' mean, which least squares can miss where values are cut off."""
     usual_model: float = 0.0
     """The model's usual part of the squared scale."""
+    centring: float = 0.0
+    """A further shift for the expected value alone, which hangs on tails that quantiles do not."""
     if_missing: np.ndarray = field(default_factory=lambda: np.zeros(0))
     """For each column, what a gap adds to the squared scale; likewise for an unseen category."""
     if_unseen: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -76,7 +78,7 @@ class Noise:
             if self.usual_model
             else self.factor
         )
-        return replace(self, shift=float(self.shift + step), factor=float(factor))
+        return replace(self, centring=float(self.centring + step), factor=float(factor))
 
     def at(self, features: Array, mean: Array) -> Array:
         """The noise's part of the squared scale. It and the prediction `mean` are (N, 1)."""

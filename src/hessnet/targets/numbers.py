@@ -256,7 +256,7 @@ class Numbers(Target):
         if self._is_plain:
             return slopes * self.scale.spread[:, None]
         found, result = self.distribution(features, outputs(), 0.0), np.empty(slopes.shape)
-        for k, marginal in enumerate(found.marginals(found.usual)):
+        for k, marginal in enumerate(found.for_expected()):
             by_weight, by_location, by_scale = marginal.slopes()
             by_noise = (by_scale / marginal.scales).sum(1, keepdims=True) / 2
             noise = self.noises[k].slopes(features, found.outputs[:, k : k + 1], slopes[:, k])
@@ -314,7 +314,9 @@ class Numbers(Target):
         drawn = replace(student.problem, targets=targets, weights=np.ones((count, 1)))
         found = fit_noises(student._replace(problem=drawn), [False] * len(self.names), seed=0)
         each = zip(found, self.noises, strict=True)
-        return replace(self, noises=[replace(new, shift=old.shift) for new, old in each])
+        return replace(
+            self, noises=[replace(new, shift=old.shift, centring=old.centring) for new, old in each]
+        )
 
     def with_excess(self, validation: Scores, excess: float) -> Scores:
         rise = (1 + 2 * excess / len(self.names)) ** 0.5
