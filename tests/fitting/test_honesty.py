@@ -100,6 +100,16 @@ def test_breakdowns_count_in_the_mean_the_deviation_and_the_quantiles():
     assert model.jacobian(at).ravel() == pytest.approx(np.ravel(steps) / 2e-6, rel=1e-4)
 
 
+def test_a_log_scale_does_not_hide_breakdowns():
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 3))
+    y = rng.normal(100 + 20 * X[:, 1], 5)
+    y += (rng.random(1000) < 0.1 * X[:, 0]) * rng.uniform(500, 1500, 1000)
+    model = hn.Regressor().fit(X, y)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
+    assert covered(model, X, y, level=0.99) > 0.98
+
+
 def test_a_slip_is_kept_only_on_request():
     rng = np.random.default_rng(0)
     X = rng.random((100, 1))

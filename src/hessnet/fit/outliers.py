@@ -40,13 +40,16 @@ def set_aside(search: Search, rows: CodedRows, selection: Selection) -> Selectio
         return selection
     # In the user's units, since beside a huge target all the others would round to one value.
     events = np.array([_event_size(values[~np.isnan(values)]) for values in rows.values.T])
+    families = selection.target.families
     for round_ in range(1, 1 + tuning.OUTLIER_ROUNDS):
         suspects = _suspects(selection, rows, events)
         if not _dominate(suspects, selection):
             break
         other = cross_validate(search, rows._replace(weights=rows.weights * ~suspects), round_)
         before, after = (_log_error(each, rows, ~suspects) for each in (selection, other))
-        if 2 * (before - after)[suspects.any(0)].mean() < tuning.OUTLIER_GAIN:
+        # A curved scale shields the networks from far values, but gets the mean and the tail wrong.
+        needed = tuning.OUTLIER_GAIN * np.array([family.name == "real" for family in families])
+        if (2 * (before - after) - needed)[suspects.any(0)].mean() < 0:
             break
         selection = other
     if not (aside := selection.problem.aside).any():
