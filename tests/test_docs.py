@@ -19,6 +19,7 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
 
 
+@pytest.mark.filterwarnings("ignore::hessnet.OutlierWarning")  # the tutorial plants a typo
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda page: page.name
 )
