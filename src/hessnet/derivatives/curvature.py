@@ -35,6 +35,8 @@ class Curvature(LinearOperator):
     device; a vector comes back where the one that was given is.
     """
 
+    shape: tuple[int, int]
+
     def __init__(self, network: Architecture, rows: Rows, w: Any, *, exact: bool) -> None:
         self._describe(network, w, rows.columns[0], rows.count, exact)
         self.rows = rows
@@ -45,8 +47,7 @@ class Curvature(LinearOperator):
         self.network, self.n_rows, self.exact = network, rows, exact
         self._w = 1 * network.checked_weights(w)
         self._weights = network.pass_weights(self._w, X)
-        self.shape = (network.n_weights, network.n_weights)
-        self.dtype = _DTYPES[self._weights.itemsize]
+        super().__init__(_DTYPES[self._weights.itemsize], (network.n_weights, network.n_weights))
         self._direct: tuple[float, Callable[[Array], Array]] | None = None
 
     def dense(self) -> Array:
