@@ -1,5 +1,6 @@
 """A `Network` and its weights from a multilayer perceptron that was trained elsewhere."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ _SKLEARN_HIDDEN = {"tanh": "tanh", "logistic": "sigmoid", "relu": "relu", "ident
 _SKLEARN_OUTPUT = {"identity": "linear", "logistic": "sigmoid", "softmax": "softmax"}
 _TORCH_HIDDEN = ("tanh", "sigmoid", "relu", "softplus")
 _TORCH_NO_EFFECT = ("identity", "dropout", "alphadropout", "flatten")
+_TOLERANCE = 1e-7  # in float64; PyTorch's softplus is cut short at 2e-9
 
 
 def from_sklearn(model: Any) -> tuple[Network, np.ndarray]:
@@ -17,6 +19,7 @@ def from_sklearn(model: Any) -> tuple[Network, np.ndarray]:
 
     For two classes there is one sigmoid output: the probability of `model.classes_[1]`.
     """
+    import pandas as pd
     from sklearn.neural_network import MLPClassifier, MLPRegressor
     from sklearn.utils.validation import check_is_fitted
 
@@ -31,7 +34,12 @@ def from_sklearn(model: Any) -> tuple[Network, np.ndarray]:
         output=_SKLEARN_OUTPUT[model.out_activation_],
     )
     layers = zip(model.coefs_, model.intercepts_, strict=True)
-    return network, network.pack([(matrix.T, biases) for matrix, biases in layers])
+    w = network.pack([(matrix.T, biases) for matrix, biases in layers])
+    rows = _trial_rows(network.sizes[0])
+    X = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
+    own = getattr(model, "predict_proba", model.predict)(X).reshape(len(rows), -1)
+    _require_same(network.predict(w.astype(float), rows), own[:, -network.sizes[-1] :], model)
+    return network, w
 
 
 def from_torch(model: Any, *, output: str | None = None) -> tuple[Network, np.ndarray]:
@@ -39,13 +47,74 @@ def from_torch(model: Any, *, output: str | None = None) -> tuple[Network, np.nd
 
     The module is read as in evaluation mode, on rows of inputs. A final sigmoid or softmax
     becomes the output; for a module that returns logits, say which with `output`.
-    A `Linear` without a bias gets a mask.
+    A `Linear` without a bias gets a mask. The module itself is left as it is.
     """
+    if not any(base.__module__.startswith("torch.nn") for base in type(model).__mro__):
+        raise TypeError(f"from_torch takes a torch.nn.Module, not {_name(model)}")
+    import torch
+
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        evaluated = _torch_copy(model)
+        linears, activations, ending = _torch_layers(evaluated, output)
+        try:
+            rows = _trial_rows(linears[0].weight.shape[1])
+            # Only in a call do pruning, weight_norm and spectral_norm bring a weight up to date.
+            own = evaluated(torch.tensor(rows, device="cpu")).numpy(force=True)
+        except RuntimeError as error:
+            raise ValueError(
+                f"{_name(model)} cannot be compared with a Network, since it fails on rows of "
+                f"float64, as a quantised module does: {error}"
+            ) from None
+        layers = [(_numpy(linear.weight), _numpy(linear.bias)) for linear in linears]
+    present = np.concatenate(
+        [np.r_[np.ones(m.size, bool), np.full(len(m), b is not None)] for m, b in layers]
+    )
+    sizes = [rows.shape[1], *(len(matrix) for matrix, _ in layers)]
+    shape: dict[str, Any] = {"activation": activations, "mask": None if present.all() else present}
+    network = Network(sizes, output=ending, **shape)
+    w = network.pack([(m, np.zeros(len(m)) if b is None else b) for m, b in layers])
+    _require_same(network.predict(w, rows), own, model)
+    # Half precision is widened, since the core computes in float32 or float64.
+    double = any(parameter.itemsize == 8 for parameter in model.parameters())
+    return Network(sizes, output=output or ending, **shape), w if double else w.astype(np.float32)
+
+
+def _trial_rows(width: int) -> np.ndarray:
+    """Of every size, since the scale of the model's own inputs is not known."""
+    return np.random.default_rng(0).normal(size=(48, width)) * np.geomspace(1e-3, 1e3, 48)[:, None]
+
+
+def _require_same(found: np.ndarray, own: np.ndarray, model: Any) -> None:
+    gap = np.abs(found - own).max() if found.shape == own.shape else np.inf
+    if not gap <= _TOLERANCE * np.abs(found).max():
+        raise ValueError(
+            f"a Network cannot express {_name(model)}: its results differ from those of its layers "
+            f"by up to {gap:.3g}, as with a hook, quantisation, dropout that stays on or a subclass"
+        )
+
+
+def _torch_copy(model: Any) -> Any:
+    """In evaluation mode and float64, on the processor."""
+    import torch
+
+    # Pruning and weight_norm leave a computed weight on a module, which deepcopy refuses.
+    attributes = (value for module in model.modules() for value in vars(module).values())
+    computed = {id(t): t.detach().clone() for t in attributes if torch.is_tensor(t) and t.grad_fn}
+    try:
+        copied = copy.deepcopy(model, computed)
+    except (TypeError, RuntimeError) as error:
+        raise ValueError(f"from_torch works on a copy of {_name(model)}, but: {error}") from None
+    copied.cpu().double().eval()
+    return copied
+
+
+def _torch_layers(model: Any, output: str | None) -> tuple[list[Any], list[str], str]:
+    """The `Linear`s, the activations between them, and the module's own kind of output."""
     linears: list[Any] = []
     after: list[str] = []
     for label, kind, module in _torch_chain(model):
         if kind == "linear":
-            if any(module.weight is other.weight for other in linears):
+            if any({*module.parameters()} & {*other.parameters()} for other in linears):
                 raise ValueError(f"a Network cannot express {label}: it shares its weights")
             if after and after[-1] == "softmax":
                 raise ValueError(f"a Network cannot express the Softmax before {label}")
@@ -62,29 +131,11 @@ def from_torch(model: Any, *, output: str | None = None) -> tuple[Network, np.nd
         raise ValueError(f"a Network cannot express {last} as its output function")
     if ending != "identity" and output not in (None, ending):
         raise ValueError(f"output={output!r} does not match {last}")
-
-    matrices = [_numpy(linear.weight) for linear in linears]
-    biases = [
-        np.zeros_like(matrix[:, 0]) if linear.bias is None else _numpy(linear.bias)
-        for linear, matrix in zip(linears, matrices, strict=True)
-    ]
-    present = [
-        np.r_[np.ones(m.size, bool), np.full(len(m), linear.bias is not None)]
-        for linear, m in zip(linears, matrices, strict=True)
-    ]
-    network = Network(
-        [matrices[0].shape[1], *map(len, matrices)],
-        activation=after,
-        output=output or ending.replace("identity", "linear"),
-        mask=None if all(map(np.all, present)) else np.concatenate(present),
-    )
-    return network, network.pack(list(zip(matrices, biases, strict=True)))
+    return linears, after, ending.replace("identity", "linear")
 
 
 def _torch_chain(model: Any) -> list[tuple[str, str, Any]]:
     """What the forward method does: a label, a kind and the module (if any) of each step."""
-    if not any(base.__module__.startswith("torch.nn") for base in type(model).__mro__):
-        raise TypeError(f"from_torch takes a torch.nn.Module, not {_name(model)}")
     from torch import fx, nn
 
     root = nn.Sequential(model)  # the tracer would take a bare Linear apart
@@ -101,10 +152,11 @@ def _torch_chain(model: Any) -> list[tuple[str, str, Any]]:
             _name(module) if module is not None else getattr(node.target, "__name__", node.target)
         )
         label = f"{name} (layer {node.target.removeprefix('0.')})" if module is not None else name
-        kind = "linear" if isinstance(module, nn.Linear) else name.lower()
+        linear = isinstance(module, nn.Linear)  # a quantised layer has only the name of one
+        kind = "linear" if linear else name.lower()
         # A module holds its settings, and a function gets them as arguments.
         settings = vars(module) if module is not None else {**node.kwargs, "others": node.args[1:]}
-        if node.all_input_nodes != [previous] or not _expressible(kind, settings):
+        if node.all_input_nodes != [previous] or not (linear or _expressible(kind, settings)):
             raise ValueError(f"a Network cannot express {label}")
         if kind not in _TORCH_NO_EFFECT:
             chain.append((label, kind, module))
@@ -124,12 +176,11 @@ def _expressible(kind: str, settings: dict[str, Any]) -> bool:
         return setting("dim", 0, None) in (None, 1, -1)
     if kind == "flatten":
         return setting("start_dim", 0, 0) == 1
-    return kind in ("linear", *_TORCH_HIDDEN, *_TORCH_NO_EFFECT)
+    return kind in (*_TORCH_HIDDEN, *_TORCH_NO_EFFECT)
 
 
-def _numpy(tensor: Any) -> np.ndarray:
-    """Half precision is widened, since the core computes in float32 or float64."""
-    return (tensor if tensor.itemsize == 8 else tensor.float()).numpy(force=True)
+def _numpy(tensor: Any) -> Any:
+    return None if tensor is None else tensor.numpy(force=True)
 
 
 def _name(thing: Any) -> str:
