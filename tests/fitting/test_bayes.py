@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from problems import assert_close, random_problem
@@ -183,3 +185,24 @@ def test_the_variance_of_many_outputs_follows_its_definition(rows):
     J = net.weight_jacobian(w, X[:rows])
     covariance = np.linalg.inv(loss.gauss_newton(w).dense() + np.eye(len(w)))
     np.testing.assert_allclose(posterior.predict(X[:rows])[1], np.vecdot(J @ covariance, J))
+
+
+@pytest.mark.parametrize("use", ["minimize", "laplace", "evidence", "prune", "size", "validated"])
+def test_a_prior_may_be_a_number_or_one_per_weight_everywhere(use):
+    net, X = hn.Network([1, 2, 1]), np.linspace(-2, 2, 20)[:, None]
+    loss, w, few = hn.Loss(net, X, np.sin(X)), net.init(0), {"max_steps": 8}
+    search = partial(hn.choose_size, [net], X, np.sin(X), starts=1, **few)
+    result = {
+        "minimize": lambda prior: hn.minimize(loss, w, prior=prior, **few).w,
+        "laplace": lambda prior: hn.laplace(loss, w, prior).log_evidence,
+        "evidence": lambda prior: hn.maximize_evidence(loss, w, prior, **few).w,
+        "prune": lambda prior: hn.prune(loss, w, keep=5, prior=prior).w,
+        "size": lambda prior: search(prior=prior).best.w,
+        "validated": lambda prior: search(prior=prior, validation=0.3).best.w,
+    }[use]
+    grouped = hn.Prior(np.arange(7) % 2, [0.5, 2.0])
+    assert np.array_equal(result(0.5), result(hn.Prior.weight_decay(net, 0.5)))
+    assert np.array_equal(result(grouped.per_weight), result(grouped))
+    for wrong in -1.0, np.ones(3), hn.Prior.weight_decay(hn.Network([1, 1])):
+        with pytest.raises(ValueError, match="prior"):
+            result(wrong)

@@ -17,7 +17,7 @@ from hessnet.bayes.posterior import (
     laplace,
     with_noise_precision,
 )
-from hessnet.bayes.prior import Prior
+from hessnet.bayes.prior import Prior, checked_prior
 from hessnet.derivatives.forms import DenseForm, Form, Kind, cheapest_form, form_of
 from hessnet.derivatives.inverses import Inverse
 from hessnet.derivatives.loss import Loss
@@ -198,7 +198,7 @@ class Training:
 def maximize_evidence(
     loss: Loss,
     w: Any,
-    prior: Prior,
+    prior: Any,
     *,
     noise_precision: Any = None,
     max_steps: int = 200,
@@ -208,7 +208,9 @@ def maximize_evidence(
 
     The precisions of `prior`, and `noise_precision`, are where they start; β by default at ten
     over the targets' variance. The weights should be of about unit size at the solution.
+    If `prior` is one number, or one per weight, then weights of equal precision form a group.
     """
+    prior = checked_prior(prior, loss.network)
     prior.require_proper("evidence")
     network, w = loss.network, np.array(to_host(loss.network.checked_weights(w)), dtype=float)
     has_noise = network.likelihood.has_noise

@@ -9,7 +9,7 @@ import numpy as np
 from hessnet.arrays.devices import beside
 from hessnet.arrays.namespace import Array, namespace, one_each, to_host
 from hessnet.arrays.rows import Block, Cost, Rows
-from hessnet.bayes.prior import Prior
+from hessnet.bayes.prior import Prior, checked_prior
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.forms import Kind, cheapest_form, form_of
 from hessnet.derivatives.inverses import Inverse
@@ -158,16 +158,17 @@ class Posterior:
 
 
 def laplace(
-    loss: Loss, w: Any, prior: Prior, *, noise_precision: Any = 1.0, form: Kind | None = None
+    loss: Loss, w: Any, prior: Any, *, noise_precision: Any = 1.0, form: Kind | None = None
 ) -> Posterior:
     """The posterior around `w`, which should be a minimum of β E + ½ Σ αᵢwᵢ².
 
-    `noise_precision` is β, for linear outputs only: one number, or one per output. The `form` of
-    the covariance is by default exact where that is affordable, and Kronecker-factored beyond.
+    `prior` gives the α: a `Prior`, one number, or one per weight. `noise_precision` is β, for
+    linear outputs only: one number, or one per output. The `form` of the covariance is by default
+    exact where that is affordable, and Kronecker-factored beyond.
     """
     network = loss.network
     w = np.array(to_host(network.checked_weights(w)), dtype=float)
-    prior.penalty(w)  # refuses a prior that is another network's
+    prior = checked_prior(prior, network)
     beta = checked_noise_precision(network, noise_precision)
     weighted = with_noise_precision(loss, beta)
     kind = form or (cheapest_form(loss) if prior.proper else "dense")

@@ -7,6 +7,7 @@ import numpy as np
 
 from hessnet.arrays.namespace import one_each, require_shape
 from hessnet.derivatives.network import Network
+from hessnet.optimize.minimize import checked_precisions
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,15 @@ class Prior:
     def require_proper(self, wanted: str) -> None:
         if not self.proper:
             raise ValueError(f"a prior with free weights is improper, and has no {wanted}")
+
+
+def checked_prior(prior: Any, network: Network) -> Prior:
+    """From a `Prior`, one precision, or one per weight. Weights of equal precision form a group."""
+    each = checked_precisions(prior, network.n_weights)
+    if isinstance(prior, Prior):
+        return prior
+    precisions, groups = np.unique(each, return_inverse=True)
+    return Prior(groups, precisions)
 
 
 def connections(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

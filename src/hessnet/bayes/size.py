@@ -1,6 +1,6 @@
 """The choice of a hidden size, from many starts of each (Figure 5.10)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ def choose_size(
     *,
     starts: int = 5,
     validation: tuple[Any, Any] | float | None = None,
-    prior: Callable[[Network], Prior] | None = None,
+    prior: Any = None,
     seed: int = 0,
     **options: Any,
 ) -> SizeSearch:
@@ -48,8 +48,8 @@ def choose_size(
 
     With `validation`, a pair (X, targets) or the fraction of rows to set aside, the lowest error
     there wins, and `options` go to `minimize`. Without it the highest evidence wins, and they go
-    to `maximize_evidence`. `prior` makes a network's prior: by default none, or for the evidence
-    one by layers.
+    to `maximize_evidence`. `prior` is as there, or a function that makes one for a network: by
+    default none, or for the evidence one by layers.
     """
     if not networks or starts < 1:
         raise ValueError("choose_size needs at least one network and one start")
@@ -60,8 +60,9 @@ def choose_size(
 
     def train(network: Network, start: int) -> Run:
         loss, w = Loss(network, X, targets), network.init(np.random.default_rng([seed, start]))
+        own = prior(network) if callable(prior) else prior
         if validation is None:
-            first = prior(network) if prior else Prior.by_layer(network, biases=1.0)
+            first = Prior.by_layer(network, biases=1.0) if own is None else own
             found = maximize_evidence(loss, w, first, **options)
             scores = None, found.log_evidence, found.effective_parameters
             return Run(network, start, found.w, loss.value(found.w), *scores)
@@ -69,7 +70,7 @@ def choose_size(
             held_out = Loss(network, *validation)
         else:
             loss, held_out = loss.split(validation, seed=seed)
-        w = minimize(loss, w, prior=prior(network) if prior else 0.0, **options).w
+        w = minimize(loss, w, prior=0.0 if own is None else own, **options).w
         return Run(network, start, w, loss.value(w), held_out.value(w))
 
     runs = run_jobs(run, [(n, start) for n in networks for start in range(starts)])
