@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import onnx
-import onnxruntime
+import pytest
 from tools import require_tool
 
 
@@ -38,6 +38,7 @@ def in_octave(path, X, _outputs):
 
 def in_onnx(path, X, _outputs):
     onnx.checker.check_model(path, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")  # its wheels lag behind Python
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -147,7 +147,7 @@ def test_constant_inputs_and_a_constant_target(suffix, tmp_path):
 
 @pytest.mark.parametrize(
     ("start", "step", "given"),
-    [(20_000, 1, 32), (20_000, 1 / 24, 64), (1.7e9, 1, 64)],
+    [(20_000, 1, 32), (20_000, 1 / 24, 64), (1.7e9, 1, 64), (1e7, 1 / 29, 64)],
 )
 def test_onnx_takes_float64_only_where_float32_cannot_hold_an_input(start, step, given, tmp_path):
     n = np.arange(30.0)
@@ -156,7 +156,29 @@ def test_onnx_takes_float64_only_where_float32_cannot_hold_an_input(start, step,
     assert onnx.load(tmp_path / "m.onnx").doc_string.startswith(f"x is float{given}")
 
 
-@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-60, 1), (1e60, 1), (1, 1e60)])
+@pytest.mark.parametrize("family", ["real", "positive"])
+@pytest.mark.parametrize(("offset", "returned"), [(2000, np.float32), (1.7e9, np.float64)])
+def test_onnx_returns_float64_only_where_float32_cannot_hold_a_target(
+    offset, returned, family, tmp_path
+):
+    n = np.arange(30.0)
+    model = hn.Regressor(hidden=(), committee=1, family=family).fit(n[:, None], offset + n + n % 2)
+    hn.export(model, path := tmp_path / "m.onnx", error_bars=True)
+    found = RUNNERS[".onnx"](path, n[:, None], 2)
+    assert found.dtype == returned and onnx.load(path).doc_string.startswith("x is float32")
+    np.testing.assert_allclose(found.T, model.predict(n[:, None], True), rtol=0, atol=2e-3)
+
+
+def test_error_bars_whose_noise_depends_on_no_input(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 13)).astype(np.float32)
+    model = hn.Regressor(hidden=(2,), committee=1).fit(X, X[:, 0] + rng.normal(0, 0.2, 100))
+    assert not model.model_.target.noises[0].features.size
+    for suffix in RUNNERS:
+        check(model, X[:5], tmp_path / f"model{suffix}", error_bars=True)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-60, 1), (1e60, 1), (1, 1e60), (1, 1e-60)])
 def test_onnx_refuses_units_beyond_float32(x_unit, y_unit, tmp_path):
     n = np.arange(30.0)
     model = hn.Regressor(hidden=(), committee=1).fit(x_unit * n[:, None], y_unit * (n + n % 2))

@@ -180,3 +180,13 @@ def test_effects_that_merely_cancel_are_not_relevant():
 def test_a_row_that_alone_settles_a_weight_gets_a_sane_left_out_prediction():
     X = FRAME.assign(idle=FRAME.idle.mask(FRAME.index == 0))
     assert np.abs(hn.Regressor().fit(X, Y).leave_one_out(X, Y) - Y).max() < Y.std()
+
+
+@pytest.mark.parametrize("option", ["y_std", "censored"])
+@pytest.mark.parametrize("method", ["refit", "prune", "influence", "suspicious_rows"])
+def test_a_classifier_refuses_what_only_a_number_can_have(method, option):
+    X, y = np.linspace(-1, 1, 20)[:, None], np.arange(20) // 10
+    model = hn.Classifier(hidden=(), committee=1).fit(X, y)
+    arguments = (X, y, X[:1]) if method == "influence" else (X, y)
+    with pytest.raises(ValueError, match=f"{option} is only for a target that is a number"):
+        getattr(model, method)(*arguments, **{option: np.zeros(20)})

@@ -14,6 +14,7 @@ import pandas as pd
 
 from hessnet.arrays.namespace import Array
 from hessnet.data.encoding import Encoder
+from hessnet.data.scale import Scale
 from hessnet.targets.problem import CodedRows, Problem
 
 Scores = dict[str, Any]
@@ -91,11 +92,19 @@ class Target(ABC):
     def output_names(self) -> list[str]:
         """One for each column of `expected`."""
 
+    @property
+    def usual_values(self) -> Scale:
+        """The middle and the spread of what it predicts; by default, of a probability."""
+        return Scale(np.array([0.5]), np.array([0.5]))
+
     @abstractmethod
     def coded(self, y: Any, rows: int) -> np.ndarray: ...
 
     def observed(self, rows: CodedRows, y_std: Any, censored: Any) -> CodedRows:
         """With whatever else the user knows of the values."""
+        for name, given in {"y_std": y_std, "censored": censored}.items():
+            if given is not None:
+                raise ValueError(f"{name} is only for a target that is a number")
         return rows
 
     def require_possible(self, values: Any, censored: Any, places: Any, unit: str) -> None:  # noqa: B027

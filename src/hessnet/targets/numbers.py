@@ -66,6 +66,10 @@ class Numbers(Target):
     def output_names(self) -> list[str]:
         return self.names
 
+    @property
+    def usual_values(self) -> Scale:
+        return Scale(self.in_units(np.zeros((1, len(self.names))))[0], self.deviations)
+
     def coded(self, y: Any, rows: int, name: str = "y") -> np.ndarray:
         found = list(map(str, getattr(y, "columns", ())))
         if isinstance(y, pd.DataFrame) and found != self.names and set(found) == set(self.names):

@@ -1,15 +1,15 @@
-"""An ONNX graph in float32. Each step's result is a matrix with a row for each row of x."""
+"""An ONNX graph. Each step's result is a matrix with a row for each row of x."""
 
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from hessnet.compiler.symbols import Node
 from hessnet.formats.export.recording import Recording, are_ids
 
 _OPSET, _IR_VERSION = 13, 7
-_COARSEST = 1e-4  # of a standard deviation: what an input may lose by being rounded to float32
+_COARSEST = 1e-4  # of a standard deviation: what a value may lose by being rounded to float32
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _BEYOND_SINGLE = "this model's numbers are beyond the range of ONNX's float32; export C or Python"
 _COMPARISONS = {
@@ -23,20 +23,23 @@ _OPERATORS = {
     "absolute": "Abs", "maximum": "Max", "power": "Pow", "sqrt": "Sqrt", "exp": "Exp",
     "tanh": "Tanh", "sin": "Sin", "cos": "Cos", "arcsinh": "Asinh",
 }  # fmt: skip
+# ONNX Runtime has no Asinh or Cos in float64, and a code for a gap may have come as float32.
+_ONLY_SINGLE = "arcsinh", "cos", "equal"
 
 
 def render(recording: Recording, _name: str) -> bytes:
-    if (np.abs(np.log10(recording.spreads[recording.spreads > 0])) > 30).any():
+    spreads = np.r_[recording.spreads, recording.results.spread]
+    if (np.abs(np.log10(spreads[spreads > 0])) > 30).any():
         raise ValueError(_BEYOND_SINGLE)
-    given = _DOUBLE if _needs_double(recording) else _SINGLE
-    graph, D, K = _Graph(recording), len(recording.inputs), len(recording.outputs)
+    given, returned = _input_precision(recording), _output_precision(recording)
+    graph, D, K = _Graph(recording, returned), len(recording.inputs), len(recording.outputs)
     for step in recording.steps:
         graph.add(step)
-    result = graph.operand(np.array(list(recording.outputs.values())), _SINGLE)
+    result = graph.operand(np.array(list(recording.outputs.values())), returned)
     graph.nodes.append(helper.make_node("Identity", [result], ["y"]))
     x = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(given), ["rows", D])
-    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["rows", K])
-    usage = f"x is {given} (rows, {D}), and y is float32 (rows, {K})."
+    y = helper.make_tensor_value_info("y", helper.np_dtype_to_tensor_dtype(returned), ["rows", K])
+    usage = f"x is {given} (rows, {D}), and y is {returned} (rows, {K})."
     return helper.make_model(
         helper.make_graph(graph.nodes, "predict", [x], [y], graph.tables),
         opset_imports=[helper.make_opsetid("", _OPSET)],
@@ -46,22 +49,33 @@ def render(recording: Recording, _name: str) -> bytes:
     ).SerializeToString()
 
 
-def _needs_double(recording: Recording) -> bool:
-    """Whether rounding to float32 would blur an input. Years and whole days stay exact."""
+def _input_precision(recording: Recording) -> np.dtype:
+    """Years and whole days are exact in float32. Whole ends suggest them, but are no proof."""
     size = np.abs(recording.ranges).max(0)
     whole = (recording.ranges % 1 == 0).all(0) & (size < 2**24)
-    blurred = size * 2.0**-24 > _COARSEST * recording.spreads
-    return bool((blurred & ~whole & (recording.spreads > 0)).any())
+    return _precision_for(size, recording.spreads * np.where(whole, 100, 1))
+
+
+def _output_precision(recording: Recording) -> np.dtype:
+    return _precision_for(np.abs(recording.results.centre), recording.results.spread)
+
+
+def _precision_for(sizes: np.ndarray, spreads: np.ndarray) -> np.dtype:
+    """float32, unless rounding to that would blur some column."""
+    return _DOUBLE if ((sizes * 2.0**-24 > _COARSEST * spreads) & (spreads > 0)).any() else _SINGLE
 
 
 class _Graph:
-    """The inputs are centred and scaled in float64, or a year or a date would lose its digits."""
+    """It works in one `precision`, but centres the inputs in float64: a date has many digits."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, precision: np.dtype) -> None:
+        self.precision = precision
         self.nodes: list[Any] = []
         self.tables: list[Any] = []
         self.makers = recording.recorder.makers
-        self.made = {recording.recorder.nodes[0]: (self.cast("x", _DOUBLE), _DOUBLE)}
+        self.made: dict[Node, tuple[str, np.dtype]] = {
+            recording.recorder.nodes[0]: (self.cast("x", _DOUBLE), _DOUBLE)
+        }
         self.one_per_row = self.node("Shape", self.node("Gather", "x", self.constant([0]), axis=1))
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
@@ -94,11 +108,12 @@ class _Graph:
         source = step.arguments[-1 if step.operation == "where" else 0]
         scaling = step.operation in ("subtract", "divide", "where") and are_ids(source)
         sources = self.makers(source) if scaling else ()
-        dtype = np.result_type(_SINGLE, *(self.made[each][1] for each in sources))
+        dtype = np.result_type(self.precision, *(self.made[each][1] for each in sources))
+        dtype = _SINGLE if step.operation in _ONLY_SINGLE else dtype
         args = [self.operand(argument, dtype) for argument in step.arguments]
-        self.made[step] = self._applied(step, args), dtype
+        self.made[step] = self._applied(step, args, dtype), dtype
 
-    def _applied(self, step: Node, args: list[str]) -> str:
+    def _applied(self, step: Node, args: list[str], dtype: np.dtype) -> str:
         match step.operation:
             case "matmul":
                 shape = self.constant([-1, step.arguments[0].shape[1]])
@@ -114,7 +129,7 @@ class _Graph:
             case "square":
                 return self.node("Mul", *args, *args)
             case "log1p":
-                return self.node("Log", self.node("Add", *args, self.constant(1, _SINGLE)))
+                return self.node("Log", self.node("Add", *args, self.constant(1, dtype)))
         if step.operation in _COMPARISONS:
-            return self.cast(self.node(_COMPARISONS[step.operation], *args), _SINGLE)
+            return self.cast(self.node(_COMPARISONS[step.operation], *args), dtype)
         return self.node(_OPERATORS[step.operation], *args)

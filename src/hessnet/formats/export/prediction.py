@@ -30,7 +30,9 @@ def recording_of(model: Model, *, error_bars: bool) -> Recording:
     y = recorder.concat([found.expected, found.std()], 1) if found else model.expected(coded)
     outputs = dict(zip(legend.outputs, y.ids.ravel().tolist(), strict=True))
     ranges, spreads = np.stack([encoder.lowest, encoder.highest]), encoder.columns_scale.spread
-    return Recording(recorder, legend.inputs, outputs, legend.lines(), ranges, spreads)
+    return Recording(
+        recorder, legend.inputs, outputs, legend.lines(), ranges, spreads, model.target.usual_values
+    )
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hessnet.compiler.symbols import Node, Symbol, Tape
+from hessnet.data.scale import Scale
 
 
 @dataclass
@@ -59,6 +60,8 @@ class Recording:
     ranges: np.ndarray
     """The inputs' lowest and highest values in training, (2, D), with their `spreads`."""
     spreads: np.ndarray
+    results: Scale
+    """Of the values that it predicts, in the user's units."""
 
     @cached_property
     def steps(self) -> list[Node]:
