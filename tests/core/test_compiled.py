@@ -76,10 +76,10 @@ def test_elementary_functions_to_the_last_bits(name, dtype):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_sine_units(dtype):
     net, w = hn.Network([1, 1, 1], activation="sine"), np.array([1, 0, 1, 0], dtype)
-    x = np.linspace(-300, 300, 10_001, dtype=dtype)[:, None]
+    sizes = np.r_[np.linspace(0, 300, 5001), np.geomspace(1, np.finfo(dtype).max / 2, 5001)]
+    x = np.r_[sizes, -sizes].astype(dtype)[:, None]
     for found, expected in [(net.predict(w, x), np.sin), (net.jacobian(w, x)[:, 0], np.cos)]:
         assert_close(found, expected(x.astype(float)), 4 * np.finfo(dtype).eps)
-    assert np.abs(net.predict(w, x * dtype(1e30))).max() < 1.001
 
 
 def test_nothing_is_written_past_the_result():

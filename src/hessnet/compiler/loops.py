@@ -6,7 +6,6 @@ A line is padded to whole vectors with copies of the block's last row.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 
 from hessnet.compiler.emitter import Emitter
 from hessnet.compiler.schedule import Schedule
@@ -213,18 +212,9 @@ class Loops:
 
         if node.operation != "where":
             return ELEMENTWISE[node.operation](*map(value, node.arguments))
-        builder, (condition, rare, usual) = self.code.builder, node.arguments
-        chosen, otherwise = value(condition).compare("!=", 0), value(usual)
-        flags, skipped = builder.bitcast(chosen, ir.IntType(self.wide)), builder.block
-        with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
-            mixed, taken = (
-                otherwise.choose(chosen, value(rare, dict(known)), otherwise),
-                builder.block,
-            )
-        result = builder.phi(mixed.value.type)
-        result.add_incoming(otherwise.value, skipped)
-        result.add_incoming(mixed.value, taken)
-        return mixed.wrap(result)
+        condition, rare, usual = node.arguments
+        chosen = value(condition).compare("!=", 0)
+        return value(usual).except_where(chosen, lambda: value(rare, dict(known)))
 
     def _maker(self, ids: np.ndarray) -> Node:
         return self.tape.makers(ids.flat[0])[0]

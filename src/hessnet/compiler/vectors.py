@@ -10,6 +10,7 @@ from llvmlite import ir
 
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits set
 _PI_PARTS = 3.140625, 0.0009675025939941406, 1.5099580252808664e-07, -3.4302490200117637e-15
+_PI_PARTS_REACH = {32: 8e3, 64: 1e6}  # by bits: the arguments that they reduce to the last digit
 
 
 def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[..., "Vector"]:
@@ -44,6 +45,35 @@ class Vector:
         return self.wrap(
             self.builder.select(condition, *(self.like(v).value for v in (if_true, if_false)))
         )
+
+    def except_where(self, condition: Any, rare: Callable[[], "Vector"]) -> "Vector":
+        """The code of `rare` runs only if some lane needs it."""
+        builder, skipped = self.builder, self.builder.block
+        flags = builder.bitcast(condition, ir.IntType(self.value.type.count))
+        with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
+            mixed, taken = self.choose(condition, rare(), self), builder.block
+        result = builder.phi(self.value.type)
+        result.add_incoming(self.value, skipped)
+        result.add_incoming(mixed.value, taken)
+        return self.wrap(result)
+
+    def by_lane(self, name: str) -> "Vector":
+        """A function of the C library, in a loop: LLVM is slow to compile a call for each lane."""
+        builder, kind, index = self.builder, self.value.type, ir.IntType(32)
+        function = builder.module.declare_intrinsic(f"llvm.{name}", [kind.element])
+        before = builder.block
+        body, after = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        lane, values = builder.phi(index), builder.phi(kind)
+        value = builder.call(function, [builder.extract_element(values, lane)])
+        result, following = builder.insert_element(values, value, lane), builder.add(lane, index(1))
+        for phi, first, later in (lane, index(0), following), (values, self.value, result):
+            phi.add_incoming(first, before)
+            phi.add_incoming(later, body)
+        builder.cbranch(builder.icmp_signed("<", following, index(kind.count)), body, after)
+        builder.position_at_end(after)
+        return self.wrap(result)
 
     def at_least(self, floor: Any) -> "Vector":
         """A NaN stays one."""
@@ -129,10 +159,11 @@ def sine(x: Vector, quarter_turns: int = 0) -> Vector:
     turned, r = k - quarter_turns / 2, x
     for part in _PI_PARTS:
         r = r - turned * part
-    r = r.at_least(-2).at_most(2)  # where x is too large to have a phase, stay bounded
     taylor = [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 11 if x.double else 7)]
-    odd = (k - 2 * _rounded(0.5 * k)).intrinsic("fabs").at_most(1)
-    return (1 - 2 * odd) * (r + r * (r * r) * _polynomial(r * r, taylor))
+    odd = (k - 2 * _rounded(0.5 * k)).intrinsic("fabs")
+    near = (1 - 2 * odd) * (r + r * (r * r) * _polynomial(r * r, taylor))
+    far = x.intrinsic("fabs").compare(">", _PI_PARTS_REACH[x.limits.bits])
+    return near.except_where(far, lambda: x.by_lane("cos" if quarter_turns else "sin"))
 
 
 def _by_powers_of_two(x: Vector) -> tuple[Vector, Vector]:
