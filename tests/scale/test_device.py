@@ -1,6 +1,7 @@
 """The GPU's path, on PyTorch's tensors in the processor, held to the rules of a card."""
 
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -126,3 +127,21 @@ def test_the_errors_say_what_to_install(device, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert run(["fit", "t.csv", "--target", "y", "--device", "cuda"]) == 2
     assert "needs PyTorch" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "failure", [RuntimeError("The NVIDIA driver is too old"), TypeError("MPS has no float64")]
+)
+def test_a_device_that_cannot_compute_is_refused(failure, device, monkeypatch):
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=failure))
+    with pytest.raises(ValueError, match=f"float64. PyTorch says: {failure}"):
+        hn.Loss(hn.Network([1, 1]), np.ones((3, 1)), np.ones(3), device=device)
+
+
+def test_a_failed_decomposition_is_numpys_error(device, monkeypatch):
+    loss = hn.Loss(hn.Network([1, 1]), np.ones((3, 1)), np.ones(3), device=device)
+    failing = Mock(side_effect=torch.linalg.LinAlgError("failed to converge"))
+    monkeypatch.setattr("array_api_compat.torch.linalg.eigh", failing)
+    for form in "rows", "kronecker":
+        with pytest.raises(np.linalg.LinAlgError, match="converge"):
+            hn.laplace(loss, np.ones(2), 1.0, form=form)

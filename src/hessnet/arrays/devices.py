@@ -34,8 +34,14 @@ def checked_device(device: Any) -> Any:
             f"there is no device {device}: PyTorch finds {count} CUDA devices. "
             "It needs an NVIDIA card, and NVIDIA's driver installed"
         )
-    if device.type == "cuda":  # PyTorch loads its solvers on first use, and not safely from threads
-        torch.linalg.cholesky_ex(torch.ones(1, 1, device=device))
+    # This also loads PyTorch's solvers, which is not safe from several threads at once.
+    try:
+        float(torch.linalg.cholesky(torch.ones(1, 1, dtype=torch.float64, device=device)))
+    except (RuntimeError, TypeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(
+            f"the device {device} cannot do linear algebra in float64. PyTorch says: {cause}"
+        ) from None
     return device
 
 

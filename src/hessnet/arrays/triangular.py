@@ -53,6 +53,15 @@ def cholesky(matrix: Array) -> Array:
     return factor
 
 
+def eigenpairs(matrix: Array) -> tuple[Array, Array]:
+    """Of a symmetric matrix, in rising order. A failure is NumPy's LinAlgError on any device."""
+    linalg = namespace(matrix).linalg
+    try:
+        return linalg.eigh(matrix)
+    except linalg.LinAlgError as error:
+        raise np.linalg.LinAlgError(str(error)) from None
+
+
 def cholesky_solve(factor: Array, b: Array) -> Array:
     if type(factor) is not np.ndarray:
         return b[:, None].cholesky_solve(factor)[:, 0]

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from hessnet.arrays.devices import beside
 from hessnet.arrays.namespace import Array, cast, in_precision, namespace, to_host
 from hessnet.arrays.rows import Terms
-from hessnet.arrays.triangular import cholesky, cholesky_solve, plus_diagonal
+from hessnet.arrays.triangular import cholesky, cholesky_solve, eigenpairs, plus_diagonal
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.inverses import (
     DenseInverse,
@@ -69,7 +69,7 @@ class RowForm:
 
     def inverse(self, diagonal: np.ndarray) -> Inverse:
         scales, scaled, kernel = self._kernel(diagonal)
-        values, vectors = namespace(kernel).linalg.eigh(kernel)
+        values, vectors = eigenpairs(kernel)
         felt = values > max(1e-8, 1e-14 * float(values[-1]))
         directions = scaled @ (vectors[:, felt] / values[felt] ** 0.5)
         return LowRankInverse(scales, values[felt], directions)
@@ -117,8 +117,8 @@ class KroneckerForm:
             column = np.where(present > 0, totals[n].sum(0) / np.maximum(present, 1), 1.0)
             units = in_precision(self._factors["units", n], "float64")
             xp, scales = namespace(units), cast((present > 0) * column**-0.5, units)
-            q, U = xp.linalg.eigh(units)
-            a, V = xp.linalg.eigh(scales[:, None] * self._factors["inputs", n] * scales)
+            q, U = eigenpairs(units)
+            a, V = eigenpairs(scales[:, None] * self._factors["inputs", n] * scales)
             stiffness = 1 + q.clip(0)[:, None] * a.clip(0)
             by_units.append(U)
             by_inputs.append(scales[:, None] * V)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import eigh, eigh_tridiagonal
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
-from hessnet.arrays.namespace import Array, namespace, to_host
+from hessnet.arrays.namespace import Array, to_host
+from hessnet.arrays.triangular import eigenpairs
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 
@@ -17,8 +18,7 @@ def dense_eigenpairs(matrix: Array, k: int, which: str) -> Eigenpairs:
     if type(matrix) is np.ndarray:
         values, vectors = eigh(matrix, subset_by_index=(first, first + k - 1), overwrite_a=True)
     else:
-        both = namespace(matrix).linalg.eigh(matrix)
-        values, vectors = (to_host(each[..., first : first + k]) for each in both)
+        values, vectors = (to_host(each[..., first : first + k]) for each in eigenpairs(matrix))
     return (values, vectors) if which == "smallest" else (values[::-1], vectors[:, ::-1])
 
 
