@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+from unittest.mock import Mock
 
 import dask.array as da
 import dask.dataframe as dd
@@ -129,6 +130,15 @@ def test_a_small_table_gives_the_local_model_and_lazy_predictions(client, kind):
         )
     else:
         assert list(local.predict(parts).compute()) == list(local.predict(X))
+
+
+def test_predictions_never_give_the_scheduler_one_task_in_two_forms(client, monkeypatch):
+    X, y, _ = long_table(80)
+    model, parts = hn.Regressor(hidden=()).fit(X, y), dd.from_pandas(X, npartitions=4)
+    monkeypatch.setattr("distributed.scheduler.logger.warning", warn := Mock())
+    for _ in range(3):
+        assert_close(model.predict(parts[parts.load > 0]).compute(), model.predict(X[X.load > 0]))
+    assert not warn.called
 
 
 def test_a_large_table_without_a_cluster(small_limits):

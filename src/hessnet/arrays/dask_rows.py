@@ -48,10 +48,12 @@ def by_partition(function: Callable[..., Any], X: Any, **others: Any) -> Any:
     import dask
     from dask import array as da
 
-    delayed, lengths, _ = _aligned(X, others, None)
     shared = dask.delayed(_Rowwise(function), traverse=False, pure=False)
-    outcomes = [dask.delayed(_Rowwise.apply)(shared, each) for each in delayed]
+    _send_releases()
+    delayed, lengths, _ = _aligned(X, others, None)
     example = dask.delayed(_Rowwise.apply)(shared, delayed[0], slice(1)).compute()
+    _send_releases()
+    outcomes = [dask.delayed(_Rowwise.apply)(shared, each) for each in delayed]
 
     def array(like: np.ndarray, blocks: list[Any]) -> Any:
         each = zip(blocks, lengths, strict=True)
@@ -79,6 +81,15 @@ def _client() -> Any:
         return ("distributed" in sys.modules and sys.modules["distributed"].get_client()) or None
     except ValueError:
         return None
+
+
+def _send_releases() -> None:
+    """Dask fuses an array's tasks but not ours, and warns if it holds a task in both forms.
+
+    A new graph can overtake the message that the last one is done with, but not after a round trip.
+    """
+    if client := _client():
+        client.nthreads()
 
 
 def _aligned(X: Any, others: dict[str, Any], client: Any) -> tuple[list[Any], list[int], Any]:
