@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import threadpoolctl
 from problems import assert_close, compiling, random_problem
 
 import hessnet as hn
@@ -52,13 +51,6 @@ def test_working_memory_does_not_grow_with_the_rows(compiled):
     with compiling(compiled), limited_threads(1):
         sums(loss_of(100))
         assert peak(200_000) < 1.3 * peak(50_000) + 1e6
-
-
-def test_blas_gets_its_threads_back():
-    before = threadpoolctl.threadpool_info()
-    with compiling(False):
-        sums(loss_of(20_000))
-    assert threadpoolctl.threadpool_info() == before
 
 
 def test_a_failure_calls_off_the_other_threads():

@@ -10,13 +10,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
-import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the libraries are listed.
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+
+from hessnet.arrays.blas import SingleBlas
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -41,41 +40,7 @@ def fork_safe_lock() -> "threading.Lock":
     return lock
 
 
-class _SingleBlas:
-    """Holds BLAS to one thread while anyone is inside. The setting is the whole process's."""
-
-    def __init__(self) -> None:
-        self._lock = fork_safe_lock()
-        self._users = 0
-        self._before: list[int] = []
-
-    def threads_outside(self) -> int:
-        counts = self._before or [library.get_num_threads() for library in _blas_libraries()]
-        return min(counts, default=CORES)
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                self._before = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                for library, count in zip(_blas_libraries(), self._before, strict=True):
-                    library.set_num_threads(count)
-                self._before = []
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-single_blas = _SingleBlas()
+single_blas = SingleBlas(fork_safe_lock())
 compiler_lock = fork_safe_lock()
 """Held while code is compiled: two threads that need one program would else both make it."""
 _share = contextvars.ContextVar("share", default=_Share())  # noqa: B039  It is immutable.
@@ -88,7 +53,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def available_threads() -> int:
-    return _share.get().threads or single_blas.threads_outside()
+    return _share.get().threads or min(single_blas.threads_outside(), default=CORES)
 
 
 def check_cancelled() -> None:
@@ -153,6 +118,7 @@ def _idle_inbox() -> SimpleQueue[Any]:
 
 
 def _serve(inbox: SimpleQueue[Any]) -> None:
+    single_blas.hold_own_thread()
     while True:
         context, drain, first, finished = inbox.get()
         context.run(drain, first)

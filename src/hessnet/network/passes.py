@@ -2,7 +2,7 @@
 
 A pass is a function (network, columns of a block, augmented matrices...) that returns the
 block's rows of a result, or named parts of a sum: a matrix for each layer's number, and the
-error as "E". Which way it runs depends on its arguments alone, so results repeat exactly.
+error as "E". On one machine its arguments alone decide the way, so results repeat exactly.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +16,7 @@ import numpy as np
 from hessnet.arrays.namespace import Array
 from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Rows, Terms
 from hessnet.arrays.threads import compiler_lock, limited_threads
+from hessnet.compiler.availability import can_compile
 from hessnet.network.layout import Layout
 
 if TYPE_CHECKING:
@@ -68,10 +69,10 @@ class Pass:
         if rows.count < LEAST_ROWS or not self._traceable or type(like) is not np.ndarray:
             return False
         if not (steps := _steps.get()):
-            return True
+            return can_compile()
         repeats = steps if summed and self.network.activation else 1
         work = repeats * rows.count * self.network.layout.full_size
-        return rows.count >= _LEAST_JOB_ROWS and work >= _LEAST_JOB_WORK
+        return rows.count >= _LEAST_JOB_ROWS and work >= _LEAST_JOB_WORK and can_compile()
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
         """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""
@@ -124,7 +125,7 @@ class Pass:
 
     def _program(self, dtype: np.dtype, widths: Any, shapes: list[Any]) -> "Program | None":
         """None if the pass uses an operation that the compiler lacks."""
-        from hessnet.compiler.program import Program, Untraceable  # LLVM loads only now
+        from hessnet.compiler.program import Program, Untraceable  # these need llvmlite
 
         def traced(columns: Sequence[Array], *vectors: Array) -> Any:
             return self._on_arrays(list(vectors))(Block(0, tuple(columns)))
