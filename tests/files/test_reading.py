@@ -175,6 +175,10 @@ def test_a_first_accent_far_down_the_file(encoding):
         (["1970-01-02", "3 Jan 1970", "Jan 4, 1970", "1970-01-01T13:00+01:00"], [1, 2, 3, 0.5]),
         (["02/01/1970", "13/01/1970"], [1, 12]),
         (["02/01/1970", "1/13/70 12:00 PM"], [31, 12.5]),
+        (["12000:00:00", "24:00"], [500, 1]),
+        (["51%", "5.1 %", "13", "<1%"], [0.51, 0.051, 0.13, 0.005]),
+        (["<0.01", "> 500", "≤ 2", "7", ">=3"], [0.005, 500.5, 2, 7, 3]),
+        (["<0,5", "1,25"], [0.45, 1.25]),
         (["18.00.00", "06.00.00", "12:00"], [0.75, 0.25, 0.5]),
     ],
 )
@@ -224,6 +228,11 @@ def test_many_numbers_beside_a_frequent_word_are_no_categories():
     assert read("v,w\n" + "<LOD,1\n" * 30 + "".join(f"{n}.5,1\n" for n in range(10))).is_numeric(
         "v"
     )
+
+
+@pytest.mark.parametrize("cells", [["<5", ">5"], ["0", "<1", "1 to 3", ">3"]])
+def test_limits_without_numbers_or_beside_words_are_labels(cells):
+    assert not read("v,w\n" + "".join(f"{cell},1\n" for cell in cells * 5)).is_numeric("v")
 
 
 def test_later_blocks_settle_what_the_first_leaves_open(monkeypatch):

@@ -12,6 +12,7 @@ from hessnet.arrays.namespace import is_dask
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.evidence import Training
 from hessnet.data.encoding import CATEGORY, MISSING, Encoder
+from hessnet.data.frames import fills_empty_columns
 from hessnet.data.scale import Scale
 from hessnet.fit.fit import fit
 from hessnet.fit.growth import sampled_posterior
@@ -41,7 +42,9 @@ def refit(
     schema, target, settings = model.schema, model.target, model.settings
     if not is_dask(X) or model.is_pruned:
         rows = counted(coded_rows(schema, target, X, y, sample_weight, **known))
-        if not model.is_pruned and (near := _moved(model, rows)):
+        if not (model.is_pruned or fills_empty_columns(schema, X)) and (
+            near := _moved(model, rows)
+        ):
             return near
     table = coded_table(
         type(target),

@@ -20,7 +20,7 @@ def namespace(array: Array) -> Any:
 
 
 def is_dask(value: Any) -> bool:
-    return hasattr(type(value), "__dask_graph__")
+    return hasattr(type(value), "to_delayed")
 
 
 def to_host(array: Array) -> np.ndarray:

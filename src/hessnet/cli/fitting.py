@@ -168,8 +168,13 @@ def _summary(model: Model, rows: TrainingRows) -> dict[str, Any]:
 
 def _use(column: Column, description: str) -> str:
     order = f" ({ORDER_WORDS[column.date_order]})" if column.date_order else ""
-    words = {"date": f"date{order}, as a number", "time": "time, as a number"}
-    number = words.get(column.kind, f"number in {column.unit}" if column.unit else "")
+    words = {
+        "date": f"date{order}, as a number",
+        "time": "time, as a number",
+        "boolean": "true or false",
+    }
+    unit = f"number in {column.unit}" if column.unit else ""
+    number = "percentage, with 0.51 for 51%" if column.percent else words.get(column.kind, unit)
     return description.removeprefix("skewed ").replace("number", number) if number else description
 
 

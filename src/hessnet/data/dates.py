@@ -14,8 +14,8 @@ _MONTH = {
     name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
 }
 # 1:02.55 is minutes and seconds, and must not pass for 1:02:55.
-_CLOCK = r"(\d{1,4})(?!:\d\d\.)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d{1,9})?))? ?([ap]m)?"
-_TIME = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?|(-))?{_CLOCK}", re.ASCII)
+_CLOCK = r"(\d{1,9})(?!:\d\d\.)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d{1,9})?))? ?([ap]m)?"
+_TIME = re.compile(rf"(?:(-?\d{{1,9}}) days?,? \+?|(-))?{_CLOCK}", re.ASCII)
 _AFTER = rf"(?:(?:t|,? ){_CLOCK} ?(?:z|utc|gmt|([+-])(\d\d):?(\d\d)?)?)?"
 _DATES = [
     re.compile(form + _AFTER, re.ASCII)

@@ -9,18 +9,21 @@ import numpy as np
 from hessnet.data import dates, numbers
 from hessnet.data.labels import Spellings
 from hessnet.data.schema import Column
+from hessnet.data.text import label_key
 
-EMPTY, WORD = "empty", "word"
+EMPTY, WORD, LIMIT = "empty", "word", "limit"
 
 
 def kind_of(cell: str) -> str:
-    """ "number", "date", "time", "quantity" (a number with a unit), EMPTY or WORD."""
+    """ "number", "date", "time", "quantity" (with a unit), LIMIT (as <0.01), EMPTY or WORD."""
     if numbers.is_number(cell):
         return "number"
     if numbers.is_missing(cell):
         return EMPTY
     if len(cell) > 100 or not any(map(str.isdigit, cell)):
         return WORD
+    if (limit := numbers.split_limit(cell))[0]:
+        return LIMIT if kind_of(limit[1]) in ("number", "quantity") else WORD
     if dates.orders(cell):
         return "date"
     if not math.isnan(dates.time_in_days(cell)):
@@ -47,6 +50,11 @@ def _column_of(cells: np.ndarray) -> Column | None:
     kinds = {cell: kind for cell in counts if (kind := kind_of(cell)) != EMPTY}
     if not kinds:
         return None
+    if {label_key(cell) for cell in kinds} <= {"true", "false"}:
+        return Column("boolean")
+    if WORD not in kinds.values() and {*kinds.values()} != {LIMIT}:
+        # Beside words such as "5 to 10", or with no number at all, <5 and >10 are labels.
+        kinds = {cell: kind for cell, kind in kinds.items() if kind != LIMIT}
     rows: Counter[str] = Counter()
     for cell, kind in kinds.items():
         rows[kind] += counts[cell]
@@ -65,7 +73,7 @@ def _column_of(cells: np.ndarray) -> Column | None:
     if prevails("number", "quantity"):
         quantities = [cell for cell, kind in kinds.items() if kind == "quantity"]
         if rows["quantity"] > rows["number"] and (unit := _unit(quantities)):
-            return Column("number", unit=unit)
+            return Column("number", percent=True) if unit == "%" else Column("number", unit=unit)
     return Column("number" if prevails("number") else "category")
 
 
@@ -75,4 +83,5 @@ def _unit(cells: list[str]) -> str:
     unit, count = units.most_common(1)[0]
     apart = not unit[0].isalpha() or any(f" {unit}" in cell for cell in cells)
     fractions = any("." in cell or "," in cell for cell in cells)
-    return unit if count >= 5 and (apart or fractions or count > 0.8 * len(cells)) else ""
+    enough = count >= 5 or unit == "%"
+    return unit if enough and (apart or fractions or count > 0.8 * len(cells)) else ""

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from decimal import Decimal
 
 from hessnet.data.text import tidy
 
@@ -18,6 +19,8 @@ _MISSING_NUMBERS = MISSING_LABELS | MISSING_ONLY_AS_NUMBERS
 
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _UNIT = re.compile(r"([-+(]?)([$€£¥₹]?) ?([-+(]?[\d.,' ]*\d\)?) ?((?:[^\W\d_]|[%‰°$€£¥])\S{0,9})?")
+
+_LIMIT = re.compile(r"\s*([<>≤≥]=?)\s*(?=[-+−$€£¥₹]?[.,]?\d)")
 
 
 def _pattern(decimal: str, other: str) -> re.Pattern[str]:
@@ -39,6 +42,17 @@ def is_missing(cell: str) -> bool:
 
 def is_missing_label(label: str) -> bool:
     return label.casefold() in MISSING_LABELS and label != "Na"  # sodium
+
+
+def split_limit(cell: str) -> tuple[str, str]:
+    """The sign of a limit such as <0.01 or ≥ 500, or "" if there is none; and the rest."""
+    return (found[1], cell[found.end() :]) if (found := _LIMIT.match(cell)) else ("", cell)
+
+
+def sides(cells: Iterable[str]) -> list[float]:
+    """1 for a cell such as >500, −1 for one such as <0.1, and else 0."""
+    signs = (split_limit(cell)[0] for cell in cells)
+    return [(1.0 if sign[0] in ">≥" else -1.0) if sign else 0.0 for sign in signs]
 
 
 def split_unit(cell: str) -> tuple[str, str]:
@@ -71,10 +85,20 @@ def is_number(cell: str) -> bool:
 
 def votes(cells: Iterable[str]) -> Counter[str]:
     """How many of the cells are numbers with only the one decimal mark, or only the other."""
-    found = (marks(cell) or marks(split_unit(cell)[0]) for cell in cells)
+    found = (marks(cell) or marks(split_unit(split_limit(cell)[1])[0]) for cell in cells)
     return Counter(mark for mark in found if len(mark) == 1)
 
 
-def number(text: str, decimal: str) -> float:
-    """NaN if `text` is no number with this decimal mark."""
-    return float(text.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(text) else math.nan
+def number(text: str, decimal: str, *, past: str = "", hundredths: bool = False) -> float:
+    """NaN if `text` is no number with this decimal mark.
+
+    `past` "<" or ">" moves it by half of its last digit: <0.01 is 0.005, and >3 is not 3.
+    """
+    if not _NUMBER[decimal].fullmatch(text):
+        return math.nan
+    value = float(text := text.translate(_PLAIN[decimal]))
+    if not (hundredths or past in ("<", ">")) or not 1e-300 < abs(value or 1) < 1e300:
+        return value
+    exact = Decimal(text if value else text.lower().partition("e")[0])
+    half_digit = Decimal(5).scaleb(int(exact.as_tuple().exponent) - 1)
+    return float((exact + {"<": -half_digit, ">": half_digit}.get(past, 0)).scaleb(-2 * hundredths))

@@ -9,12 +9,12 @@ import pandas as pd
 from hessnet.arrays.namespace import Array
 from hessnet.data.text import label_key
 
-KINDS = ("number", "boolean", "date", "time", "category")
+KINDS = ("number", "boolean", "date", "time", "category", "empty")
 
 
 @dataclass(frozen=True)
 class Column:
-    """Dates count in days since 1970, and times in days."""
+    """Dates count in days since 1970, and times in days. What was "empty" is never read."""
 
     kind: str
     missing: tuple[str, ...] = ()
@@ -24,6 +24,10 @@ class Column:
     decimal: str | None = None
     """With `date_order`, what the training rows used. It settles new ones that are ambiguous."""
     date_order: str | None = None
+    percent: bool = False
+    """Whether the numbers were written as 51% is, which counts as 0.51."""
+    largest: float | None = None
+    """The size of the largest number in training, which tells if 51 is meant as 51%."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Schema:
     def keys(self) -> list[str] | range:
         """What a user calls the inputs: their names, or else their places."""
         return self.names or range(len(self.inputs))
+
+    @cached_property
+    def percentages(self) -> list[int]:
+        """The places of the inputs that were written with a % sign."""
+        return [d for d, column in enumerate(self.inputs) if column.percent]
 
     def with_gaps(self, coded: Array) -> Array:
         """With NaN for each number that is one of its column's codes for a missing value."""

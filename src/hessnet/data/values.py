@@ -16,17 +16,15 @@ from hessnet.data.text import label_key
 
 _BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 _VOTERS = 40  # cells of a column that settle its decimal mark
+_REACH = 3  # times the largest number in training, up to which a new one is believable
 
 
 class CellError(ValueError):
     """Its text goes on from "the column holds this cell,". One of `settings` would settle it."""
 
-    cell: str
-    row: int
-
-    def __init__(self, cause: str, *settings: str) -> None:
+    def __init__(self, cause: str, *settings: str, row: int = 0) -> None:
         super().__init__(cause)
-        self.settings = settings
+        self.settings, self.row = settings, row
 
 
 @dataclass
@@ -43,8 +41,13 @@ class Values:
         self._marks: dict[int, str | None] = {}
         self._orders: dict[int, list[str]] = {}
         self._used_orders: dict[int, str] = {}
+        self._largest: dict[int, float] = {}
         self.assumed_orders: dict[int, str] = {}
         """Of dates that were read as in training, since nothing here shows their order."""
+        self.censored: set[int] = set()
+        """The columns in which <0.01 is 0.01, since the limit is used as one: the targets."""
+        self.limits: dict[int, tuple[str, float]] = {}
+        """For each other column that has such a cell, one of them and its value."""
 
     @classmethod
     def of_column(cls, cells: np.ndarray) -> "Values":
@@ -52,13 +55,29 @@ class Values:
 
     def read(self, d: int, column: Column, cells: np.ndarray) -> np.ndarray:
         """NaN for a missing value. Any other cell that is no finite value is a `CellError`."""
-        values = self._plain_numbers(d, cells) if column.kind == "number" else None
-        return with_gaps(self._one_by_one(d, column, cells) if values is None else values, column)
+        if column.kind == "empty":
+            return np.full(len(cells), np.nan)
+        if column.kind != "number":
+            return with_gaps(self._one_by_one(d, column, cells), column)
+        if (values := self._plain_numbers(d, cells)) is not None:
+            return self.checked(d, column, values)
+        signed = any("%" in cell for cell in set(cells))
+        return self.checked(d, column, self._one_by_one(d, column, cells, signed), signed)
+
+    def checked(
+        self, d: int, column: Column, values: np.ndarray, signed: bool = False
+    ) -> np.ndarray:
+        """Numbers with their gaps marked. `signed` tells whether they were written with a %."""
+        values = with_gaps(values, column)
+        top = self._largest[d] = max(self._largest.get(d, 0.0), largest(values))
+        if cause := hundredfold_doubt(column, top, signed=signed, stored=not self.delimiter):
+            raise CellError(cause, row=int(np.nan_to_num(np.abs(values)).argmax()))
+        return values
 
     def as_found(self, d: int, column: Column) -> Column:
-        """With the decimal mark and the order of dates that reading it has shown."""
-        decimal = self.decimal or self._marks.get(d)
-        return replace(column, decimal=decimal, date_order=self._used_orders.get(d))
+        """With the decimal mark, the order of dates and the size that reading it has shown."""
+        decimal, order = self.decimal or self._marks.get(d), self._used_orders.get(d)
+        return replace(column, decimal=decimal, date_order=order, largest=self._largest.get(d))
 
     def _plain_numbers(self, d: int, cells: np.ndarray) -> np.ndarray | None:
         """The quick way, for cells that `float` reads as they are, or with a point for a comma."""
@@ -75,13 +94,15 @@ class Values:
             return None if np.isinf(values).any() else values
         return None
 
-    def _one_by_one(self, d: int, column: Column, cells: np.ndarray) -> np.ndarray:
+    def _one_by_one(
+        self, d: int, column: Column, cells: np.ndarray, signed: bool = False
+    ) -> np.ndarray:
         places, texts = distinct(cells)
         codes, values = set(map(label_key, column.missing)), np.full(len(texts), np.nan)
         try:
             for place, cell in enumerate(texts):
                 if not (numbers.is_missing(cell) or (codes and label_key(cell) in codes)):
-                    values[place] = self._value(d, column, cell)
+                    values[place] = self._value(d, column, cell, signed)
                     if not math.isfinite(values[place]):
                         raise CellError(f"which is not {_wanted(column)}")
             if column.kind == "number" and (found := self._lone_thousand(d, texts, values)):
@@ -92,24 +113,30 @@ class Values:
                     "decimal if it is right",
                 )
         except CellError as error:
-            error.cell, error.row = texts[place], int(np.argmax(places == place))
+            error.row = int(np.argmax(places == place))
             raise
         return values[places]
 
-    def _value(self, d: int, column: Column, cell: str) -> float:
+    def _value(self, d: int, column: Column, cell: str, signed: bool) -> float:
         if column.kind == "date":
             return self._date(d, column, cell)
         if column.kind == "time":
             return dates.time_in_days(cell)
         if column.kind == "boolean":
             return _BOOLEANS.get(label_key(cell), math.nan)
-        text, unit = numbers.split_unit(cell)
-        if unit not in ("", column.unit):
+        limit, rest = numbers.split_limit(cell)
+        text, unit = numbers.split_unit(rest)
+        if unit not in ("", column.unit or "%"):
             return math.nan
-        if not self.delimiter and "," not in text:
-            return numbers.number(text, ".")
-        mark = self.mark(d) if "." in text or "," in text else "."
-        return numbers.number(text, mark or self._likely_mark(text, column))
+        # Typed among percentages, 13 is 13%. Stored as a number, it would be 0.13.
+        hundredths = unit == "%" or (signed and column.percent and bool(self.delimiter))
+        pointed = "," not in text and not (self.delimiter and "." in text)
+        mark = "." if pointed else self.mark(d) or self._likely_mark(text, column)
+        past = "" if d in self.censored else limit
+        value = numbers.number(text, mark, past=past, hundredths=hundredths and not column.unit)
+        if past:
+            self.limits.setdefault(d, (cell.strip(), value))
+        return value
 
     def mark(self, d: int) -> str | None:
         """The decimal mark that the column shows, or else the one that the file shows."""
@@ -194,6 +221,28 @@ def _winner(votes: Counter[str], margin: int) -> str | None:
         return None
     mark, count = votes.most_common(1)[0]
     return mark if count >= margin * (votes.total() - count) else None
+
+
+def largest(values: np.ndarray) -> float:
+    return float(np.fmax.reduce(np.abs(values), initial=0.0))
+
+
+def hundredfold_doubt(column: Column, top: float, *, signed: bool, stored: bool) -> str | None:
+    """Why numbers up to the size `top` may be a hundred times off. `stored` ones were no text.
+
+    A workbook holds 0.51 where it shows 51%, and people leave the sign out of 51%. So where the
+    signs differ from those in training, the training range must rule out the other meaning.
+    """
+    reach = _REACH * (math.inf if column.largest is None else column.largest)
+    if column.percent:
+        if not signed and top > reach:
+            return "but in training it held percentages; write 51% or 0.51, and not 51"
+    elif 0 < 100 * top <= reach:
+        if signed and not column.unit:
+            return "and where other numbers have no % sign, 51% could mean 51 or 0.51"
+        if stored and not signed and column.unit == "%":
+            return "but this model counts 51% as 51, which a workbook holds as 0.51; save as CSV"
+    return None
 
 
 def with_gaps(values: np.ndarray, column: Column) -> np.ndarray:

@@ -21,7 +21,8 @@ from hessnet.arrays.dask_rows import by_partition
 from hessnet.arrays.namespace import is_dask
 from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part
-from hessnet.data.frames import as_table
+from hessnet.data.containers import as_table, plain
+from hessnet.data.frames import require_shares
 from hessnet.fit.fit import fit
 from hessnet.fit.runner import Progress, Runner, silent
 from hessnet.fit.table import coded_rows, coded_table
@@ -113,7 +114,7 @@ class Estimator(BaseEstimator):
         if not is_dask(X):
             X = _validated(copy(self), X, reset=True)  # a fit that fails leaves this one alone
         if not is_dask(y):
-            self._check_targets(y)
+            self._check_targets(plain(y))
         with limited_threads(threads_for(self.n_jobs)):
             table = coded_table(self._kind, X, y, weights, groups, family=settings.family, **known)
         return self._hold(_with_warning(fit(table, settings, runner)))
@@ -195,7 +196,7 @@ class Estimator(BaseEstimator):
         """
         model, X = self._current(), X if is_dask(X) else _validated(self, X)
         if not is_dask(y):
-            self._check_targets(y)
+            self._check_targets(plain(y))
         new = refit(model, X, y, sample_weight, groups, progress, **known)
         return copy(self)._hold(_with_warning(new))
 
@@ -292,10 +293,13 @@ def _with_warning(model: Model) -> Model:
 
 def _validated(estimator: Estimator, X: Any, *, reset: bool = False) -> Any:
     """By scikit-learn's checks, unless X is plainly right: they take longer than one prediction."""
-    plain = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and len(X) and not reset
-    bare = plain and "feature_names_in_" not in vars(estimator)
+    X = as_table(X)
+    if not reset:
+        require_shares(estimator.model_.schema, X)
+    floats = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and len(X) and not reset
+    bare = floats and "feature_names_in_" not in vars(estimator)
     if bare and X.shape[1] == estimator.n_features_in_:
         return X
-    if isinstance(X := as_table(X), pd.DataFrame) and X.size:
+    if isinstance(X, pd.DataFrame) and X.size:
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     return validate_data(estimator, X, reset=reset, dtype=float, ensure_all_finite=False)

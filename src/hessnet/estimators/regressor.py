@@ -8,6 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array
 
 from hessnet.analysis.leave_one_out import leave_one_out
+from hessnet.data.frames import measured
 from hessnet.estimators.base import Estimator, rowwise
 from hessnet.fit.runner import Progress, silent
 from hessnet.targets.numbers import Numbers
@@ -111,5 +112,6 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         )
 
     def _check_targets(self, y: Any) -> None:
+        y, _ = measured(y)
         gaps = "allow-nan" if np.asarray(y).shape[1:] > (1,) else True
         check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=gaps, input_name="y")

@@ -15,6 +15,7 @@ from hessnet.arrays.dask_rows import Partition, located, partitions
 from hessnet.arrays.namespace import is_dask, require_finite, require_shape
 from hessnet.arrays.parts import Parts, rows_of
 from hessnet.data import frames, labels
+from hessnet.data.containers import as_table, plain
 from hessnet.data.schema import Schema
 from hessnet.model.settings import Settings
 from hessnet.targets.base import Target
@@ -60,7 +61,7 @@ def coded_table(
     if is_dask(X):
         given = partitions(X, **others, groups=groups)
     else:
-        given = Parts.of([Partition(frames.as_table(X), (*others.values(), groups), 0)])
+        given = Parts.of([Partition(as_table(X), (*others.values(), groups), 0)])
 
     def each(function: Callable[[Any], Any]) -> list[Any]:
         return given.each(partial(located, lambda partition: function(partition.X)))
@@ -82,14 +83,20 @@ def coded_rows(
     censored: Any = None,
 ) -> CodedRows:
     count = len(coded := frames.coded(schema, X))
-    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
+    weights = np.asarray(1.0 if sample_weight is None else plain(sample_weight), dtype=float)
     weights = weights if weights.ndim else weights.repeat(count)
     require_shape(weights, (count,), "sample_weight")
     require_finite(weights, "sample_weight")
     if weights.min() < 0:
         raise ValueError("sample_weight must not be negative")
+    y, sides = (plain(y), None) if len(target.classes) else frames.measured(y)
     rows = CodedRows(coded, target.coded(y, count), weights[:, None], None, np.arange(count))
-    return target.observed(rows, y_std, censored)
+    rows = target.observed(rows, plain(y_std), plain(censored))
+    if sides is None:
+        return rows
+    sides = target.coded(sides, count)
+    given = 0.0 if rows.censored is None else rows.censored
+    return rows._replace(censored=np.where(sides, sides, given))
 
 
 def counted(rows: CodedRows) -> CodedRows:
@@ -104,7 +111,7 @@ def at_full_weight(rows: CodedRows, mean: float | None = None) -> CodedRows:
 
 
 def _outline(kind: type[Target], partition: Partition) -> tuple[list[Any], np.ndarray]:
-    y = partition.others[0]
+    y = plain(partition.others[0])
     return list(getattr(y, "columns", [getattr(y, "name", None)])), kind.outline(y)
 
 
@@ -121,7 +128,7 @@ def _counted(schema: Schema, target: Target, partition: Partition) -> CodedRows:
 def placed(rows: CodedRows, groups: Any, start: int) -> CodedRows:
     """The rows that count of a part that begins at `start`, with their `groups` as hashes."""
     if groups is not None:
-        require_shape(groups := np.asarray(groups), rows.numbers.shape, "groups")
+        require_shape(groups := np.asarray(plain(groups)), rows.numbers.shape, "groups")
         groups = pd.util.hash_array(groups.astype(object) if groups.dtype.kind in "US" else groups)
     return counted(rows._replace(groups=groups, numbers=start + rows.numbers))
 

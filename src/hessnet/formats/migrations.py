@@ -8,13 +8,21 @@ Node = dict[str, Any]
 
 
 def _from_1(document: Node) -> None:
-    """Real targets with symmetric errors, and nothing known of holes, units or time."""
+    """Real targets with symmetric errors, and nothing known of holes, units or time.
+
+    A % was a unit like any other, so such a column goes on reading 51% as 51.
+    """
     nothing = np.zeros(0)
     cover = {"features": nothing.astype(int), "slopes": nothing, "radii": nothing}
     document["region"]["cover"] = cover | {"centres": np.zeros((0, 0))}
     document["settings"] |= {"family": "auto", "outliers": "auto"}
     document["encoder"]["effects"] = None
     document["reading"]["measures"], document["structures"] = [], []
+    ranges = np.abs([document["encoder"]["lowest"], document["encoder"]["highest"]]).max(0)
+    for column, largest in zip(document["reading"]["inputs"], ranges.tolist(), strict=True):
+        column |= {"percent": False, "largest": largest if column["kind"] == "number" else None}
+    for column in document["reading"]["targets"]:
+        column |= {"percent": False, "largest": None}
     for member in document["members"]:
         member["phases"] = None
     if "noise" in document:

@@ -107,6 +107,8 @@ COLUMN = part(
     unit=TEXT,
     decimal=optional(TEXT),
     date_order=optional(TEXT),
+    percent=FLAG,
+    largest=optional(NUMBER),
 )
 READING = part(
     dict,

@@ -16,6 +16,7 @@ from hessnet.arrays.rows import in_blocks
 from hessnet.data import frames
 from hessnet.data.encoding import Encoder
 from hessnet.data.schema import Schema
+from hessnet.data.text import as_text
 from hessnet.model.committee import PRUNED, Committee
 from hessnet.model.region import Region
 from hessnet.model.relevance import effects
@@ -156,8 +157,9 @@ class Model:
 
     def _input_errors(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
         if isinstance(input_std, Mapping | pd.Series):
-            names = list(self.schema.keys)
-            if unknown := [name for name in dict(input_std) if name not in names]:
+            names = as_text(self.schema.keys)
+            input_std = dict(zip(as_text(input_std.keys()), dict(input_std).values(), strict=True))
+            if unknown := [name for name in input_std if name not in names]:
                 raise ValueError(f"input_std names {unknown[0]!r}; the columns are {names}")
             input_std = np.transpose(np.broadcast_arrays(*(input_std.get(n, 0.0) for n in names)))
         errors = np.asarray(input_std, dtype=float)

@@ -74,11 +74,7 @@ class Numbers(Target):
         found = list(map(str, getattr(y, "columns", ())))
         if isinstance(y, pd.DataFrame) and found != self.names and set(found) == set(self.names):
             y = y.rename(columns=str)[self.names]
-        y = (
-            y.to_numpy(float, na_value=np.nan)
-            if hasattr(y, "iloc")
-            else np.ma.filled(np.ma.asarray(y, float), np.nan)
-        )
+        y = y.to_numpy(float, na_value=np.nan) if hasattr(y, "iloc") else np.asarray(y, float)
         shape = rows, len(self.names)
         if y.shape != shape and (*y.shape, 1) != shape:
             needed = shape[: 2 - self.flat]

@@ -14,6 +14,7 @@ _KINDS = {
     "boolean": "1 for true, 0 for false",
     "date": "a date, in days since 1970-01-01 00:00 UTC",
     "time": "a time, in days (noon is 0.5)",
+    "empty": "not used",
     "category": "a category, by its code:",
 }
 
@@ -53,6 +54,8 @@ class Legend:
             line = f"  {d + 1}. {self.inputs[d]}: {quoted(self.columns[d])}, {_KINDS[column.kind]}"
             if column.unit:
                 line += f", in {quoted(column.unit)}"
+            if column.percent:
+                line += ", with 0.51 for 51%"
             if column.missing:
                 line += f" (missing was written {', '.join(map(quoted, column.missing))})"
             yield line

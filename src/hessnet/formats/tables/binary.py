@@ -22,12 +22,13 @@ ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 def workbook_grid(source: Source, options: Options) -> Grid:
     content, printed = b"".join(source.chunks()), source.scratch()
-    seconds = 5 + _unpacked_size(source, content) // 1_000_000
+    seconds = 10 + _unpacked_size(source, content) // 250_000
     script = [sys.executable, "-P", workbook_script.__file__, options.sheet or "", str(seconds)]
     if subprocess.run(script, input=content, stdout=printed, stderr=subprocess.DEVNULL).returncode:
         raise TableError(
             f"{source.name} cannot be read as a workbook: it is something else, is damaged, has a "
-            f"password, or has cells so far apart that it needs over {MOST_MEMORY >> 30} GB"
+            f"password, or has cells so far apart that it needs over {MOST_MEMORY >> 30} GB or "
+            f"{seconds} s"
         )
     with reopened(printed) as file:
         found = json.loads(file.readline())
@@ -58,6 +59,7 @@ def _unpacked_size(source: Source, content: bytes) -> int:
 
 def parquet_grid(source: Source) -> Grid:
     try:
+        from pyarrow import types
         from pyarrow.parquet import ParquetFile
     except ImportError:
         raise TableError(
@@ -75,7 +77,10 @@ def parquet_grid(source: Source) -> Grid:
                 yield _parquet_block(source, batch, line + 1)
                 line += len(batch)
 
-    return Grid(rows, header_line=1)
+    with source.open() as file, _blamed(source, "Parquet"):
+        kinds = ParquetFile(file).schema_arrow.types
+    labelled = frozenset(place for place, kind in enumerate(kinds) if types.is_dictionary(kind))
+    return Grid(rows, header_line=1, labelled=labelled)
 
 
 def _parquet_block(source: Source, batch: Any, first: int) -> CellBlock:

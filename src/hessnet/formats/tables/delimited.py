@@ -13,6 +13,7 @@ from itertools import chain, islice
 from bytesense import detect_stream
 
 from hessnet.data.kinds import EMPTY, WORD, kind_of
+from hessnet.formats.tables.arff import arff_grid, is_arff
 from hessnet.formats.tables.blocks import CellBlock, QuickLines
 from hessnet.formats.tables.options import BLOCK_CELLS, MOST_LINE, Grid, Options, Row, TableError
 from hessnet.formats.tables.sources import Source
@@ -35,14 +36,14 @@ def text_grid(source: Source, options: Options, expected: Collection[str]) -> Gr
     lines = partial(_lines, source, encoding, options)
     with closing(lines()) as first:
         head = [line.rstrip("\r\n")[:10_000] for line in islice(filter(str.strip, first), 150)]
+    guessed = not options.encoding and not encoding.startswith(("utf", "ascii"))
+    notes = [f"read as {encoding}; if letters look wrong, give --encoding"] * guessed
+    with closing(lines()) as first:
+        if is_arff(first):
+            return arff_grid(source.name, lines, notes)
     delimiter = options.delimiter or _delimiter(source.name, head, expected)
     padded = delimiter == " " or any(re.search('(^|[,;\t|]) +"', line) for line in head)
-    guessed = not options.encoding and not encoding.startswith(("utf", "ascii"))
-    return Grid(
-        lambda: _rows(source.name, lines(), delimiter, padded),
-        delimiter,
-        notes=[f"read as {encoding}; if letters look wrong, give --encoding"] * guessed,
-    )
+    return Grid(lambda: _rows(source.name, lines(), delimiter, padded), delimiter, notes=notes)
 
 
 def _lines(source: Source, encoding: str, options: Options) -> Generator[str, None, None]:

@@ -1,6 +1,5 @@
 """From a grid to named columns and data rows. Whatever is left out is noted, by its line."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -26,18 +25,16 @@ class TableLayout:
         self.name, self.grid, self.options = name, grid, options
         sample = self._sample()
         line = grid.header_line if options.header_line is None else options.header_line
-        top = find_top(
-            sample[: _TOP_ROWS + (line or 0)], line, expected, spaced=grid.delimiter == " "
-        )
+        top = find_top(sample[: _TOP_ROWS + (line or 0)], line, expected, grid.delimiter)
         if line and not top.header:
             raise TableError(f"{name} has no header on line {line}: it is empty, or too far down")
-        self.header_line, self._valued = top.header and top.header[0], top.valued
+        self.header_line, self._valued = top.header[-1][0] if top.header else None, top.valued
         self.skipped = {line: "titles or units" for line, _ in top.not_data}
         """Why each line that is not empty was left out. Complete once all rows have been read."""
         self._start = max([self.header_line or 0, *self.skipped]) + 1
         body = [cells for line, cells in sample if line >= self._start]
-        self._repeats = [_keys(cells) for _, cells in [*top.not_data[-3:], top.header or (0, [])]]
-        self._settle_columns(list(top.header[1]) if top.header else None, body)
+        self._repeats = [_keys(cells) for _, cells in [*top.not_data[-3:], *top.header]]
+        self._settle_columns(top.names, body)
         firsts = [label_key(c[self._places[0]]) for c in body if len(c) > self._places[0]]
         self._named_rows = len(set(firsts)) == len(firsts)
 
@@ -69,11 +66,11 @@ class TableLayout:
             else:
                 yield from (r for r in item.rows() if not any(r[0] in lines for lines in skip))
 
-    def _settle_columns(self, header: list[str] | None, body: list[list[str]]) -> None:
+    def _settle_columns(self, header: list[str], body: list[list[str]]) -> None:
         rows = [cells for cells in body if filled(cells) > 1] or body
         length = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         uses = Counter(place for cells in rows for place, c in enumerate(cells) if c.strip())
-        names = [] if header is None else self._names(header, length, rows)
+        names = self._aligned(header, length, rows)
         named = [place for place, name in enumerate(names) if name]
         unnamed = set(uses)
         if self.grid.delimiter:  # there a stray delimiter pushes a row's last cell a place on
@@ -86,12 +83,10 @@ class TableLayout:
         given = [names[place] if place < len(names) else "" for place in self._places]
         self.columns = _distinct([name or str(n) for n, name in enumerate(given, 1)])
         self.unnamed = {c for c, name in zip(self.columns, given, strict=True) if not name}
+        placed = zip(self.columns, self._places, strict=True)
+        self.labelled = {column for column, place in placed if place in self.grid.labelled}
 
-    def _names(self, header: list[str], length: int, rows: list[list[str]]) -> list[str]:
-        names = list(map(tidy, header))
-        if names[0] in ("#", "%") and len(names) == length + 1 > 1:  # a header written as a comment
-            names = names[1:]
-        names[0] = re.sub(r"^# (?!of )", "", names[0])
+    def _aligned(self, names: list[str], length: int, rows: list[list[str]]) -> list[str]:
         if self.grid.delimiter == " " and len(names) == length - 1:
             counted = [cells[0] for cells in rows]
             if any(counted == list(map(str, range(n, n + len(rows)))) for n in (0, 1)):

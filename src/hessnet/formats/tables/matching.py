@@ -75,7 +75,7 @@ class Matched:
                 )
             else:
                 table.remarks.append(f"there is no column {name!r}, so --{role} was not applied")
-        table.limited.update(each.source for each in targets)
+        table.censor(each.source for each in targets)
         measures, names = Measures(table, columns, targets), [each.name for each in targets]
         frame = whole_frame(table, self.inputs + targets + measures.fields)
         rows = frame[frame[names].notna().any(axis=1)]

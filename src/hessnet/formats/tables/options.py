@@ -50,6 +50,8 @@ class Grid:
     """None for a workbook or Parquet, whose numbers always have a decimal point."""
     header_line: int | None = None
     notes: list[str] = field(default_factory=list)
+    labelled: frozenset[int] = frozenset()
+    """The places of the columns that the file itself declares to be categories."""
 
 
 def shown(cell: str) -> str:

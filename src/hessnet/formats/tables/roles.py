@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtrc
 
 _COUNTERS = frozenset(
     {"row", "rows", "rowname", "rownames", "rownum", "rowid", "index", "idx", "unnamed", "line"}
@@ -17,9 +18,14 @@ _BEFORE_NUMBER = frozenset({"s", "sl", "sr", "test", "run", "experiment", "exp",
 _REMARKS = frozenset({"comment", "comments", "note", "notes", "remark", "remarks", "description"})
 
 
-def reason_to_leave_out(name: str, values: pd.Series, unnamed: bool) -> str | None:
-    """`unnamed` is for a column that the header leaves blank. Not all `values` are missing."""
-    present = values.dropna()
+_CHANCE = 1e-3  # that a true id is kept, for seeming to predict a target
+
+
+def reason_to_leave_out(
+    name: str, frame: pd.DataFrame, targets: list[str], unnamed: bool
+) -> str | None:
+    """Of a column that is not empty. `unnamed` is for one that the header leaves blank."""
+    present = (values := frame[name]).dropna()
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     if isinstance(values.dtype, pd.CategoricalDtype):
         different = present.nunique()
@@ -32,7 +38,9 @@ def reason_to_leave_out(name: str, values: pd.Series, unnamed: bool) -> str | No
     if (present % 1 != 0).any() or len(present) < 0.9 * len(values):
         return None
     if words[-1:] in (["id"], ["uid"]) and present.nunique() >= 0.9 * len(present):
-        return "row numbers or ids"
+        # An inner diameter is an ID too. Numbers that count the rows predict only their order.
+        dense = np.ptp(present) < 1.2 * len(present) or (np.diff(present) == 1).mean() >= 0.8
+        return "row numbers or ids" if dense or not _predicts(name, frame, targets) else None
     counter = unnamed or name in ("#", "№", "N°", "Nº") or _names_a_counter(words)
     return "row numbers or ids" if counter and _could_count(present.to_numpy()) else None
 
@@ -40,6 +48,25 @@ def reason_to_leave_out(name: str, values: pd.Series, unnamed: bool) -> str | No
 def counts_rows(values: pd.Series) -> bool:
     """Whether it runs 1, 2, 3 or 0, 1, 2 throughout."""
     return values.dtype == float and values.iloc[0] in (0, 1) and (np.diff(values) == 1).all()
+
+
+def _predicts(name: str, frame: pd.DataFrame, targets: list[str]) -> bool:
+    """An F test of a parabola in the column, beside a linear model of the others, all as ranks."""
+
+    def ranks(columns: pd.DataFrame) -> np.ndarray:
+        few = [c for c in columns if columns[c].dtype == float or columns[c].nunique() <= 20]
+        marked = pd.get_dummies(columns[few], dtype=float) if few else columns[few]
+        return marked.rank(pct=True).fillna(0.5).to_numpy(float)
+
+    frame = frame[frame[targets].notna().any(axis=1)].head(2000)
+    y, own, rest = map(ranks, (frame[targets], frame[[name]], frame.drop(columns=[name, *targets])))
+    without = np.c_[np.ones(len(y)), rest[:, : min(200, len(y) // 4)]]
+    before, after = (
+        np.square(y - A @ np.linalg.lstsq(A, y)[0]).sum(0) + 1e-12
+        for A in (without, np.c_[without, own, own**2])
+    )
+    free = len(y) - without.shape[1] - 2
+    return bool((fdtrc(2, free, (before / after - 1) * free / 2) * y.shape[1] < _CHANCE).any())
 
 
 def _names_a_counter(words: list[str]) -> bool:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from hessnet.data.dates import ORDER_WORDS
 from hessnet.data.kinds import column_of
-from hessnet.data.labels import Spellings
-from hessnet.data.numbers import is_number
+from hessnet.data.labels import Spellings, distinct
+from hessnet.data.numbers import sides
 from hessnet.data.schema import Column
 from hessnet.data.text import tidy
-from hessnet.data.values import CellError, Values, with_gaps
+from hessnet.data.values import CellError, Values
 from hessnet.formats.tables import binary
 from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.delimited import text_grid
@@ -31,7 +31,6 @@ from hessnet.formats.tables.options import (
 )
 from hessnet.formats.tables.sources import Source
 
-_LIMIT = re.compile(r"\s*(?:([>≥])|[<≤])=?\s*(?=[-+−.,]?\d)")
 _JUDGED_CELLS = 300_000  # over all columns, to tell their kinds
 
 
@@ -48,8 +47,6 @@ class Table:
         self.unnamed = self._layout.unnamed
         """The columns that go by their numbers, for want of a name."""
         self._block_rows = max(50, BLOCK_CELLS // len(self.columns))
-        self.limited: set[str] = set()
-        """The columns in which a cell such as >500 is a number: the targets."""
         self.remarks = list(grid.notes)
         self.values = Values(self._cells, grid.delimiter, options.decimal, options.date_order)
         if (first := next(self._read(), None)) is None:
@@ -101,7 +98,15 @@ class Table:
             "--date-order changes that"
             for d, order in self.values.assumed_orders.items()
         ]
-        return list(dict.fromkeys([*unnamed, *skipped, *self.remarks, *assumed]))
+        limits = [
+            f"the limits in {self.columns[d]!r} are taken as numbers: {shown(cell)} as {value:g}"
+            for d, (cell, value) in self.values.limits.items()
+        ]
+        return list(dict.fromkeys([*unnamed, *skipped, *self.remarks, *assumed, *limits]))
+
+    def censor(self, names: Iterable[str]) -> None:
+        """Read >500 in these columns as 500, to be used with its `sides`."""
+        self.values.censored.update(self.places[name] for name in names)
 
     def match(self, name: str) -> str | None:
         """The column that matches exactly, else ignoring case."""
@@ -142,35 +147,28 @@ class Table:
         """What the column holds, judged from its first values. None if it has none."""
         most = int(np.clip(_JUDGED_CELLS // len(self.columns), 20, 1000))
         for cells in (block[:, self.places[name]] for block in self._cells()):
-            # Without any plain number, <5 and >5 are rather two classes.
-            if name in self.limited and any(map(is_number, cells[:most])):
-                cells = _without_limits(cells)
             if found := column_of(cells, missing, most):
-                return found
+                return Column("category", missing) if name in self._layout.labelled else found
         return None
 
     def sides(self, name: str, block: CellBlock) -> np.ndarray:
         """1 for a cell such as >500, −1 for one such as <0.1, and else 0."""
         if self.places[name] in block.numbers:
             return np.zeros(len(block.lines))
-        if not _has_limits(cells := block.column(self.places[name])):
-            return np.zeros(len(cells))
-        return np.array([(1.0 if m[1] else -1.0) if m else 0.0 for m in map(_LIMIT.match, cells)])
+        places, texts = distinct(block.column(self.places[name]))
+        return np.array(sides(texts))[places]
 
     def read(self, name: str, column: Column, block: CellBlock) -> np.ndarray:
         """A block of a column as floats. A cell that is neither a value nor missing is refused."""
         d = self.places[name]
         known = block.numbers.get(d) if column.kind == "number" else None
         finite = known is not None and not np.isinf(known).any()
-        if finite and (not block.has_points or self.values.mark(d) == "."):
-            return with_gaps(block.numbers[d], column)
         try:
-            cells = block.column(d)
-            return self.values.read(
-                d, column, _without_limits(cells) if name in self.limited else cells
-            )
+            if finite and (not block.has_points or self.values.mark(d) == "."):
+                return self.values.checked(d, column, block.numbers[d])
+            return self.values.read(d, column, block.column(d))
         except CellError as error:
-            line, cell = block.lines[error.row], shown(error.cell)
+            line, cell = block.lines[error.row], shown(block.column(d)[error.row])
             remedy = " or ".join(f"--{setting}" for setting in error.settings) or (
                 f"--missing {cell} or --skip-lines {line}; in a fit, a column can also be named "
                 "in --categorical or --drop"
@@ -211,18 +209,6 @@ def read_table(
     `expected` names some columns that the table should have, which helps to find its header.
     """
     return Table(Source(source), options or Options(), expected)
-
-
-def _has_limits(cells: np.ndarray) -> bool:
-    return any(map("".join(cells).__contains__, "<>≤≥"))
-
-
-def _without_limits(cells: np.ndarray) -> np.ndarray:
-    if not _has_limits(cells):
-        return cells
-    return np.array(
-        [cell[m.end() :] if (m := _LIMIT.match(cell)) else cell for cell in cells], object
-    )
 
 
 def _folded(name: str) -> str:

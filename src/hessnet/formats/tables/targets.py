@@ -72,7 +72,7 @@ def task_of(table: Table, targets: list[Field], task: str | None) -> tuple[str, 
                 f"the target {target.name!r} holds {target.column.kind}s; give it as a number"
             )
     if task is None:
-        words = any(target.column.kind == "category" for target in targets)
+        words = any(target.column.kind in ("category", "boolean") for target in targets)
         two = not words and (_different_values(table, targets) == 2)
         task = "classification" if words or two else "regression"
     if task == "regression":

@@ -89,7 +89,7 @@ def training_rows(
         for name, own in choices.families
         for t in table.find_all([name] if name else targets)
     }
-    table.limited.update(targets)
+    table.censor(targets)
 
     def field(name: str) -> Field:
         missing = codes_for(table, name, choices.missing)
@@ -107,7 +107,9 @@ def training_rows(
     head, is_whole = first_rows(table, inputs + outputs, 2 * sample_rows(len(inputs) + 1))
     asked, tally = {*chosen, *declared}, Targets(table, outputs)
     filled = [each for each in inputs if head[each.name].notna().any()]
-    left_out |= _useless(table, [f for f in filled if f.name not in asked], head, len(filled))
+    left_out |= _useless(
+        table, [f for f in filled if f.name not in asked], head, len(filled), targets
+    )
     inputs = [each for each in inputs if each.name not in left_out]
 
     def watch(coded: np.ndarray, sides: np.ndarray, lines: np.ndarray) -> None:
@@ -152,7 +154,9 @@ def codes_for(table: Table, name: str, missing: Sequence[str]) -> tuple[str, ...
     return tuple(code for where, _, code in parts if not where or table.find(where) == name)
 
 
-def _useless(table: Table, fields: list[Field], frame: pd.DataFrame, inputs: int) -> dict[str, str]:
+def _useless(
+    table: Table, fields: list[Field], frame: pd.DataFrame, inputs: int, targets: list[str]
+) -> dict[str, str]:
     reasons = {}
     for each in fields:
         values = frame[each.name]
@@ -160,7 +164,7 @@ def _useless(table: Table, fields: list[Field], frame: pd.DataFrame, inputs: int
             _refuse_numbers(table, each, values)
         blank = table.has_header and each.name in table.unnamed
         if each.column.kind not in ("date", "time") and (
-            reason := roles.reason_to_leave_out(each.name, values, blank)
+            reason := roles.reason_to_leave_out(each.name, frame, targets, blank)
         ):
             reasons[each.name] = reason
     if len(reasons) == inputs:  # with nothing else to go on, a counter is meant as an input

@@ -5,12 +5,20 @@ process can be held to a limit. So that it starts at once, this file imports not
 """
 
 import datetime
+import faulthandler
 import io
 import json
 import sys
+import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
+from xml.etree import ElementTree
 
 MOST_MEMORY = 4 << 30
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+Merge = tuple[tuple[int, int], tuple[int, int]]
+"""The row and the column of its first cell, and of its last."""
 
 
 def as_cell(value: object) -> str:
@@ -25,9 +33,15 @@ def as_cell(value: object) -> str:
 
 
 def _print_sheet(wanted: str) -> None:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import (
+        CalamineWorkbook,
+        MergedCellsNotSupported,
+        SheetTypeEnum,
+        SheetVisibleEnum,
+    )
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+    content = io.BytesIO(sys.stdin.buffer.read())
+    book = CalamineWorkbook.from_filelike(content)
     sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
     names = [s.name for s in sheets]
     if wanted:
@@ -38,17 +52,46 @@ def _print_sheet(wanted: str) -> None:
         choices = [name for name in visible if book.get_sheet_by_name(name).height]
     print(json.dumps({"sheets": names, "choices": choices}))
     for name in choices[:1]:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merges = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:
+            sheet, merges = book.get_sheet_by_name(name), list(_open_document_merges(content, name))
+        rows = sheet.to_python(skip_empty_area=False)
+        # Only downwards: a cell that spans columns is a title, or a heading for the names below.
+        for (top, left), (bottom, _) in merges:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
+        for row in rows:
             while row and row[-1] == "":
                 row.pop()
             print(json.dumps(list(map(as_cell, row))))
 
 
+def _open_document_merges(content: io.BytesIO, name: str) -> Iterator[Merge]:
+    def count(node: ElementTree.Element, what: str) -> int:
+        return int(node.get(f"{_TABLE}number-{what}", 1))
+
+    top, wanted = 0, False
+    with zipfile.ZipFile(content).open("content.xml") as text:
+        for event, node in ElementTree.iterparse(text, ("start", "end")):
+            if event == "start" and node.tag == f"{_TABLE}table":
+                wanted = node.get(f"{_TABLE}name") == name
+            elif event == "end" and node.tag == f"{_TABLE}table-row":
+                left = 0
+                for cell in node if wanted else ():
+                    if (rows := count(cell, "rows-spanned")) > 1:
+                        yield (top, left), (top + rows - 1, left)
+                    left += count(cell, "columns-repeated")
+                top += wanted * count(node, "rows-repeated")
+                node.clear()
+
+
 if __name__ == "__main__":
-    with suppress(ImportError, ValueError, OSError):  # not every system has such limits
+    faulthandler.dump_traceback_later(int(sys.argv[2]), exit=True)  # a time limit on every system
+    with suppress(ImportError, ValueError, OSError):  # Windows and macOS cannot limit the memory
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-        resource.setrlimit(resource.RLIMIT_CPU, (int(sys.argv[2]),) * 2)
     _print_sheet(sys.argv[1])
