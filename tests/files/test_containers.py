@@ -125,7 +125,9 @@ def test_other_arrays(wrap):
     np.testing.assert_allclose(linear(wrap(X)).predict(wrap(X)), linear(X).predict(X))
 
 
-@pytest.mark.parametrize("names", [[450, 650], [0, 1], [0.5, "b"], [("in", "T"), ("in", "p")]])
+@pytest.mark.parametrize(
+    "names", [[450, 650], [0, 1], [1, 0], [0.5, "b"], [("in", "T"), ("in", "p")]]
+)
 @pytest.mark.filterwarnings("ignore:X .* feature names")
 def test_columns_in_another_order_are_refused_whatever_their_names(names):
     frame = pd.DataFrame(X, columns=pd.Index(names))
@@ -172,6 +174,11 @@ def test_arrays_of_time_count_in_days_in_any_unit(kind, unit):
 def test_the_last_date(last):
     model = linear(pd.DataFrame({"day": pd.date_range("2020", periods=60)})).model_
     assert model.coded(pd.DataFrame({"day": [last]}))[0, 0] == pytest.approx(2932896.5, abs=0.5)
+
+
+def test_a_target_of_durations_is_refused():
+    with pytest.raises(ValueError, match="which is not a finite number"):
+        linear(X, pd.Series(pd.to_timedelta(Y, "D")))
 
 
 def test_dates_are_refused_where_training_had_numbers():

@@ -48,11 +48,13 @@ def body(delimiter):
         ("Columns:,y,a,b\n", ",", "y a b"),
         ("Results,,\ny,,b\n", ",", "y 2 b"),
         ("# a gauge\ny\ta\tb\n5s\t10d\t8n\n", "\t", "y a b"),
+        ("y,a,b\nHV,wt%,wt%\n", ",", "y a b"),
+        ("y,a,b\n# in May, by Ann, twice\n", ",", "y a b"),
         ("y,a,b\n-,-,-\n", ",", "y a b"),
         ("y a b\n-- - ---\n", " ", "y a b"),
         ("=====\ny a b\nmm kg s\n=====\n", " ", "y a b"),
         ("y,In,\n,T,p\n", ",", "y In_T In_p"),
-        ("y,In,Out\n,T,T\n", ",", "y In_T Out_T"),
+        ("y,In,In\n,T,p\n", ",", "y In_T In_p"),
         ("Operator,Ann,\n\ny,,b\n", ",", "y 2 b"),
     ],
 )
@@ -60,6 +62,12 @@ def test_the_header_and_every_row_are_found(top, delimiter, names, expected):
     table = read_table((top + body(delimiter)).encode(), expected=expected)
     assert table.columns == [name.replace("_", " ") for name in names.split()]
     assert np.array([table.numbers(n) for n in "123"]).T.tolist() == list(map(list, ROWS))
+
+
+@pytest.mark.parametrize("first", ["ND,ND,3", "5s,7s,8s"])
+def test_an_odd_first_row_stays_a_row(first):
+    table = read_table(f"a,b,y\n{first}\n".encode() + b"6s,8s,9s\n" * 8)
+    assert (table.columns, len(table.labels("a"))) == (["a", "b", "y"], 9)
 
 
 def test_a_header_that_names_few_columns():

@@ -16,6 +16,7 @@ _MONTH = {
 # 1:02.55 is minutes and seconds, and must not pass for 1:02:55.
 _CLOCK = r"(\d{1,9})(?!:\d\d\.)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d{1,9})?))? ?([ap]m)?"
 _TIME = re.compile(rf"(?:(-?\d{{1,9}}) days?,? \+?|(-))?{_CLOCK}", re.ASCII)
+_ISO_DURATION = re.compile(r"^(-?)PT(\d+)H(\d\d)M([\d.]+)S$")  # as an .ods file holds a day or more
 _AFTER = rf"(?:(?:t|,? ){_CLOCK} ?(?:z|utc|gmt|([+-])(\d\d):?(\d\d)?)?)?"
 _DATES = [
     re.compile(form + _AFTER, re.ASCII)
@@ -60,6 +61,7 @@ def orders(cell: str) -> set[str]:
 
 def time_in_days(cell: str) -> float:
     """A time of day or a duration; NaN if the cell is neither. Two parts are hours and minutes."""
+    cell = _ISO_DURATION.sub(r"\1\2:\3:\4", cell)
     if not (found := _TIME.fullmatch(tidy(cell).lower())) or not (":" in cell or found[5]):
         return math.nan
     whole_days, minus, *clock = found.groups()

@@ -94,7 +94,7 @@ def require_shares(schema: Schema, X: Any) -> None:
 def measured(y: Any) -> tuple[Any, Any]:
     """Numeric targets with any text among them read; and the sides of limits such as >500."""
     cells = y if isinstance(y := plain(y), pd.Series | pd.DataFrame) else np.asarray(y)
-    if cells.ndim not in (1, 2) or np.asarray(cells).dtype.kind not in "OU":
+    if cells.ndim not in (1, 2) or np.asarray(cells).dtype.kind not in "OUMm":
         return y, None
     frame = pd.DataFrame(cells)
     values, sides = np.empty(frame.shape), np.zeros(frame.shape)
@@ -109,17 +109,15 @@ def measured(y: Any) -> tuple[Any, Any]:
     return like_y(values), like_y(sides) if sides.any() else None
 
 
-def _has_names_of(schema: Schema, X: Any) -> bool:
-    """Without names on either side, columns go by their places, unless they read 1, 0, 2."""
-    if not (names := names_of(X)):
-        return True
-    return names == (schema.names or as_text(schema.keys)) or (
-        not schema.names and set(names) != set(as_text(schema.keys))
-    )
+def _has_names_of(schema: Schema, X: pd.DataFrame) -> bool:
+    """Without names on one side, columns go by their places, unless the other reads 1, 0, 2."""
+    given, known = as_text(X), as_text(schema.keys)
+    return given == known or not ((schema.names and names_of(X)) or set(given) == set(known))
 
 
 def _has_columns_of(schema: Schema, X: Any) -> bool:
-    return _has_names_of(schema, X := as_table(X)) and np.shape(X)[1:] == (len(schema.inputs),)
+    same_names = not isinstance(X := as_table(X), pd.DataFrame) or _has_names_of(schema, X)
+    return same_names and np.shape(X)[1:] == (len(schema.inputs),)
 
 
 def _outline(X: Any) -> tuple[list[str] | None, int]:

@@ -134,6 +134,8 @@ class Values:
         mark = "." if pointed else self.mark(d) or self._likely_mark(text, column)
         past = "" if d in self.censored else limit
         value = numbers.number(text, mark, past=past, hundredths=hundredths and not column.unit)
+        if hundredths and not (unit or column.unit) and 0 < abs(value) <= 0.01:
+            raise CellError("which among percentages could be a share, or lack its % sign")
         if past:
             self.limits.setdefault(d, (cell.strip(), value))
         return value

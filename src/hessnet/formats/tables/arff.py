@@ -20,10 +20,13 @@ def arff_grid(name: str, lines: Callable[[], Iterator[str]], notes: list[str]) -
 
     top = [*takewhile(lambda line: line.lower().split()[:1] != ["@data"], map(str.strip, lines()))]
     text = re.sub(r"(?im)\sstring$", " {text}", "\n".join([*top, "@data\n"]))  # it has no strings
+    limit = csv.field_size_limit()
     try:
         _, declared = loadarff(io.StringIO(text))
     except Exception as error:  # it fails in many ways on a damaged file
         raise TableError(f"{name} cannot be read as ARFF: {listed([error])}") from None
+    finally:
+        csv.field_size_limit(limit)  # which SciPy lifts for the whole process
 
     def rows() -> Iterator[Row]:
         yield len(top) + 1, declared.names()
@@ -39,6 +42,7 @@ def _cells(line: str, where: str) -> list[str]:
     if line.startswith("{"):
         raise TableError(f"{where}: sparse ARFF is not read; save the table as CSV")
     quote = min("'\"", key=(line + "'\"").index)
+    line = line if "," in line else line.replace("\t", ",")
     try:
         return next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
     except csv.Error as error:

@@ -85,6 +85,7 @@ def find_top(
     rows: list[Row], header_line: int | None, expected: Collection[str], delimiter: str | None
 ) -> Top:
     """`rows` has no empty ones. A header that holds the `expected` names is preferred."""
+    rows, widths = _without_widths(rows) if len(rows) > 2 else (rows, [])
     data = _Data(rows, delimiter)
     expected = {label_key(name) for name in expected if not numbers.is_number(name)}
     if header_line is None:
@@ -105,6 +106,8 @@ def find_top(
         if not (other or _is_ruler(cells)):
             break
         not_data.append((line, cells))
+    last = max([0, *(line for line, _ in header + not_data)])
+    not_data += [row for row in widths if row[0] <= last + 1]
     names = _joined([data.names(cells) for _, cells in header]) if header else []
     return Top(header, names, not_data, frozenset(data.valued))
 
@@ -157,9 +160,10 @@ def _header_place(rows: list[Row], data: _Data, expected: set[str]) -> int | Non
         return (
             data.fits(names),
             _matches(names, expected),
-            not _is_units(cells),
             only_words,
+            not _is_units(cells),
             different,
+            not cells[0].startswith("# "),
         )
 
     def could_name(place: int) -> bool:
@@ -208,7 +212,8 @@ def _are_one_header(upper: list[str], lower: list[str], data: _Data) -> bool:
         return False
     if not (data.fits(upper) and data.fits(lower)) or min(filled(upper), filled(lower)) < 2:
         return False
-    if not data.counts(lower)[1] or _is_ruler(upper):
+    values, words = data.counts(lower)
+    if values or not words or _is_ruler(upper):
         return False
     own = [name for name in lower if name]
     # A cell merged down over both rows leaves the lower blank, or stands in both.
@@ -217,7 +222,7 @@ def _are_one_header(upper: list[str], lower: list[str], data: _Data) -> bool:
     )
     joined = [name for name in _joined([upper, lower]) if name]
     headings = "" in upper[1:] or len(upper) < len(lower) or len(set(upper)) < len(upper)
-    return (len(set(own)) < len(own) or (spanned and headings)) and len(set(joined)) == len(joined)
+    return headings and (spanned or len(set(own)) < len(own)) and len(set(joined)) == len(joined)
 
 
 def _joined(header: list[list[str]]) -> list[str]:
@@ -232,9 +237,13 @@ def _joined(header: list[list[str]]) -> list[str]:
 
 
 def _is_ruler(cells: list[str]) -> bool:
-    return all(map(_RULE.fullmatch, cells)) or (
-        len(cells) > 1 and all(map(_WIDTH.fullmatch, cells))
-    )
+    return all(map(_RULE.fullmatch, cells))
+
+
+def _without_widths(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """The rows but one such as 5s 10d 8n, and that one. With more like it, they are data."""
+    found = [row for row in rows if len(row[1]) > 1 and all(map(_WIDTH.fullmatch, row[1]))]
+    return ([row for row in rows if row not in found], found) if len(found) == 1 else (rows, [])
 
 
 def _is_worded(values: int, words: int) -> bool:

@@ -35,6 +35,7 @@ class TableLayout:
         body = [cells for line, cells in sample if line >= self._start]
         self._repeats = [_keys(cells) for _, cells in [*top.not_data[-3:], *top.header]]
         self._settle_columns(top.names, body)
+        self.header_lines = [line for line, _ in top.header]
         firsts = [label_key(c[self._places[0]]) for c in body if len(c) > self._places[0]]
         self._named_rows = len(set(firsts)) == len(firsts)
 

@@ -48,6 +48,8 @@ class Table:
         """The columns that go by their numbers, for want of a name."""
         self._block_rows = max(50, BLOCK_CELLS // len(self.columns))
         self.remarks = list(grid.notes)
+        if len(lines := self._layout.header_lines) > 1:
+            self.remarks.append(f"lines {listed(lines)} make one header; --header-line picks one")
         self.values = Values(self._cells, grid.delimiter, options.decimal, options.date_order)
         if (first := next(self._read(), None)) is None:
             raise TableError(f"{self.name} has no rows below its header")
