@@ -31,9 +31,10 @@ LEAST_CENSORED_WEIGHT = 0.05  # or nothing would hold a network where all values
 LEAST_NOISE = 0.02  # of the usual known error's variance, so that no value counts without end
 
 # Folds. Each adds members, so a small table can afford more.
-FOLDS = (1000, 8), (1200, 6), (4000, 5), (20_000, 4), (inf, 3)  # up to so many rows, so many folds
+FOLDS = (300, 8), (1000, 6), (4000, 5), (20_000, 4), (inf, 3)  # up to so many rows, so many folds
 MOST_FOLDS_IF_SIZED = 5  # whoever sets the committee's size wants a quicker fit
 MOST_GROUP_SHARE = 2 / 3  # of the rows; held out, a larger group leaves too few to train on
+USUAL_SINGLES = 0.3  # of the different rows; with fewer, copies look made and not observed
 COPIES_FROM = 20  # different inputs; among fewer, equal rows are separate observations
 
 # Kinds of network. More rows can settle more weights, but a step costs rows × weights².
@@ -48,6 +49,32 @@ BROAD_CLASS_PRIOR_SCALE, BROAD_CLASS_UNITS = 1 / 3, (16, 80)  # borders bear a w
 MOST_LINEAR_INPUTS, SPARSE_INPUTS = 1500, 2  # a dense posterior's limit; times the deep kind's
 SCREENING_ROWS = 4000  # enough to rank the inputs
 SCREENING_MARGIN = 3  # times chance, by which a curve must beat a line: it has more freedom
+MOST_SCREENED = 2000  # features that are compared at once; of more, the best alone go on
+MOST_PAIRS, PAIR_MARGIN = 4, 4  # that join by their product; χ² beyond the largest by chance
+
+# Wide networks, trained in minibatches. A rate is the root mean square change of a weight.
+LEAST_WIDE_ROWS = 250  # with fewer, only the evidence keeps a network from overfitting
+MOST_EXACT_CLASSES = 12  # a step on the exact curvature takes a backward pass for each class
+WIDE_UNITS = (2000, 64), (inf, 128)  # up to so many rows, so many units in each of two layers
+MOST_WIDE_INPUTS = 400  # their covariance is inverted again and again
+STEPS, ALL_STEPS = (3, 32), 320  # in one number, and in all together
+STEP_SHARPNESS, STEP_HEIGHT = 1.5, 0.5  # a step is nine tenths done between its two quantiles
+STRAIGHT_WITHIN = 3.0  # standard deviations
+STEPPED_SCALE, WIDE_SCALE, WIDE_LAST_SCALE = 2.0, 4.0, 0.05  # without steps, units must start sharp
+WIDE_STEPS, LEAST_WIDE_STEPS, BATCH_ROWS = 400, 50, 128  # at 1,000 rows; both grow as √rows
+STEPPED_EFFORT, WIDE_EFFORT, PILOT_EFFORT = 1.5, 1.0, 0.2  # times those steps
+WIDE_RATE, RISING_STEPS, MOMENTUM = 2e-3, 20, 0.9  # the rise lets the momentum gather
+WIDE_DECAY, AVERAGED_STEPS = 1.5, 33  # of the weights, times the rate; against the steps' jitter
+WHITEN_EVERY, WHITEN_MEMORY = 25, 0.6  # steps between covariances, and the old one's share
+WHITEN_DAMPING = 0.3  # of the mean variance, so that flat directions take no huge steps
+WIDE_STOPS, WIDE_WORSE = 5, 1.15  # held-out error over the least so far, at which a trial ends
+WIDE_ROUNDS = 3  # of new working targets between two stops, where values are censored
+PILOT_UNITS, PILOT_ROWS = (64, 64), 512  # enough to rank the inputs
+LEAST_RELEVANCE, RELEVANCE_POWER = 0.02, 0.75  # a short training may overlook an input
+FINISHING_SHARE, FINISHING_RATE = 0.35, 1e-3  # of a stop's steps; the held-out rows must sink in
+LEFT_OUT_FOLDS = 6  # that stand in for leaving single rows out
+CLASS_PRECISION = 300  # parted classes have no curvature, and would be moderated to nothing
+LAST_LAYER_WORK = 4e9  # multiply-adds for its posterior; beyond, Kronecker factors
 
 # A Gaussian process, for the few rows on which the evidence has little to go on. Its priors are
 # log-normal, each a usual value and the deviation of the log.
@@ -81,6 +108,9 @@ NOISE_FALL, NOISE_FALL_ROWS = 0.08, 40  # a stage must raise ln β by this, or b
 EXACT_WORK_PER_ROW, EXACT_WORK = 1e5, (4e8, 4e9)  # multiply-adds; beyond, Kronecker factors
 
 # Stacking
+HEAT_ROWS = 200  # held-out rows, on which a kind of network must earn its further folds
+HEAT_STEPS = 50  # all that a kind is sure to take, and so all that compiling may count on
+EXACT_GAIN, WIDE_GAIN = 0.01, 0.002  # the share of the stack's loss that it must save there
 LEAST_SHARE = 0.07  # a kind that counts for less is not worth its members
 STACKING_QUANTILE, FAR_MISS = 0.97, 6.0  # rows that all candidates miss by far should not decide
 CONFIDENCE_PRIOR = 3.0  # or classes that were parted without error would make the model certain

@@ -17,6 +17,7 @@ from hessnet.data.schema import Column
 from hessnet.formats.archive import VERSION
 from hessnet.formats.export import dialect
 from hessnet.model.committee import Committee, Member
+from hessnet.network.projection import FixedLayer, Projection
 
 NASTY = ["*/ a ??/", "b\\\nx", '%{\n\'"""', "größe\u202e\r\u2028", "日本", "a", "coding: rot13 {}"]
 
@@ -64,13 +65,15 @@ def varied(task):
     """With made-up members: every activation and form of covariance, skips, masks, projections."""
     model, rng = fitted(task).model_, np.random.default_rng(1)
     features, like = model.encoder.features(model.coded(table()[0])), model.members[0].network
-    F, K, members = features.shape[1], like.sizes[-1], []
+    K, members = like.sizes[-1], []
+    steps = FixedLayer(rng.normal(size=3), rng.normal(size=3), "tanh")
+    wide = FixedLayer(rng.normal(size=(3, 4)), rng.normal(size=4), "silu")
     for form, activation, projection in [
-        ("dense", ["sine", "relu"], np.eye(F)[:, [2, 0, 1]]),
-        ("rows", ["softplus", "identity"], rng.normal(size=(F, 3)) / 3),
-        ("kronecker", ["sigmoid", "tanh"], None),
+        ("dense", ["sine", "relu"], Projection(np.array([2, 0, 1]))),
+        ("rows", ["softplus", "identity"], Projection(np.array([1, 1, 0]), (steps, wide))),
+        ("kronecker", ["sigmoid", "tanh"], Projection()),
     ]:
-        inputs = (features if projection is None else features @ projection)[:6]
+        inputs = projection(features)[:6]
         shape = {"activation": activation, "output": like.output, "skips": [(0, 3)]}
         net = hn.Network([inputs.shape[1], 3, 2, K], **shape)
         if form == "dense":

@@ -61,10 +61,15 @@ def shaped(X, table):
     failing = long.wear + rng.binomial(1, long.load / 50) * rng.normal(90, 9, 700)
     few = hn.Regressor().fit(table[["load"]][:12], np.sin(table.load[:12]).rename("wear"))
     process = replace(few.members_[-1], share=1.0)
+    wide = hn.Regressor(family="real").fit(
+        long[["load", "heat"]], (long.load * 5 // 1 % 3).rename("wear")
+    )
+    stepped = replace(next(m for m in wide.members_ if m.minibatches), share=1.0)
     plain, numbers = {"hidden": (), "family": "real"}, ["load", "heat"]
     return {
         "families": hn.Regressor(**SMALL, family={"cracks": "count", "share": (0, 1)}).fit(X, y),
         "process": few.holding(replace(few.model_, members=Committee([process]))),
+        "wide": wide.holding(replace(wide.model_, members=Committee([stepped]))),
         "units": hn.Regressor(**SMALL).fit(units[X.columns], units.wear + units.load),
         "tail": hn.Regressor(**plain).fit(long[numbers], failing.rename("wear")),
         "effects": hn.Regressor(**plain).fit(labels[X.columns], long.wear),

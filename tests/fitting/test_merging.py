@@ -8,6 +8,7 @@ from problems import assert_close, random_problem
 
 import hessnet as hn
 from hessnet.model.committee import Committee, Member
+from hessnet.network.projection import FixedLayer, Projection
 
 KEPT = sorted((Path(__file__).parents[1] / "files" / "kept").glob("*/*.hessnet"))
 
@@ -36,9 +37,9 @@ def test_members_of_any_graph(output):
         loss = hn.Loss(net, rng.normal(size=(4, sizes[0])), rng.dirichlet(np.ones(3), 4))
         form = "rows" if seed % 3 else "dense"
         posterior = hn.laplace(loss, net.init(seed), hn.Prior.weight_decay(net), form=form)
-        members.append(
-            Member("any", 1 / 7, posterior, None if seed % 2 else rng.normal(size=(5, sizes[0])))
-        )
+        layer = FixedLayer(rng.normal(size=(3, sizes[0])), rng.normal(size=sizes[0]), "silu")
+        projection = Projection() if seed % 2 else Projection(np.array([4, 0, 0]), (layer,))
+        members.append(Member("any", 1 / 7, posterior, projection))
     committee, X = Committee(members), rng.normal(size=(40, 5))
     assert committee._merges(X[:2]) and not committee._merges(X)
     if output == "linear":

@@ -20,12 +20,12 @@ from hessnet.bayes.pruning import check_pruning, prune
 from hessnet.bayes.saliency import parts_of
 from hessnet.data.encoding import Encoder
 from hessnet.derivatives.network import Network
-from hessnet.fit.recipes import picking
 from hessnet.fit.runner import Progress
 from hessnet.fit.table import at_full_weight, counted
 from hessnet.model.committee import PRUNED, Committee, Member
 from hessnet.model.model import Model
 from hessnet.network.passes import job
+from hessnet.network.projection import Projection
 from hessnet.optimize.minimize import minimize
 from hessnet.targets.base import SoftLabels, Unseen
 from hessnet.targets.problem import CodedRows, Problem
@@ -47,7 +47,7 @@ _DECAY = 10  # times the allowed excess: it costs little of that, and smooths be
 class Student(NamedTuple):
     network: Network
     w: np.ndarray
-    projection: np.ndarray
+    projection: Projection
     excess: float
     """Its mean loss on the test rows, beyond the committee's own."""
 
@@ -97,7 +97,7 @@ def nearby_rows(coded: np.ndarray, encoder: Encoder) -> np.ndarray:
     return np.where(encoder.labelled, np.where(steps > 0.5, second, first), between)
 
 
-def _judged(labels: SoftLabels, network: Network, w: np.ndarray, projection: np.ndarray) -> Student:
+def _judged(labels: SoftLabels, network: Network, w: np.ndarray, projection: Projection) -> Student:
     loss = labels.problem.on_rows(slice(_TEST_ROWS)).loss(network, projection).value(w)
     own = np.broadcast_to(labels.own_losses, len(labels.problem))[:_TEST_ROWS].sum()
     return Student(network, w, projection, max(0.0, float(loss - own)) / _TEST_ROWS)
@@ -152,7 +152,7 @@ def _smallest_student(
 
 def _candidates(
     problem: Problem, encoder: Encoder, relevance: np.ndarray
-) -> Iterator[tuple[Network, np.ndarray]]:
+) -> Iterator[tuple[Network, Projection]]:
     """From small to large. Shallow ones take the plain inputs, for a formula that can be read."""
     outputs = problem.targets.shape[1]
     for hidden in _SHAPES:
@@ -163,4 +163,4 @@ def _candidates(
         picked = np.sort(view[np.argsort(-scores, kind="stable")[:count]])
         network = Network([len(picked), *hidden, outputs], output=problem.output)
         if network.n_weights <= _MOST_WEIGHTS or len(hidden) < 2:
-            yield network, picking(picked, len(encoder.column))
+            yield network, Projection(picked)

@@ -1,4 +1,4 @@
-"""What each training row adds to a model, from the curvature and without training again."""
+"""What each training row adds to a model, from the curvature."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hessnet.analysis.training_rows import require_training_rows
+from hessnet.analysis.wide_members import held_out_shift
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.influence import left_out_shifts
 from hessnet.fit.table import at_full_weight
@@ -63,4 +64,7 @@ def _shift(model: Model, rows: CodedRows, asked: np.ndarray | None = None) -> np
         moderation = member.posterior.moderation(loss.X if at is None else at)
         return member.share * moderation * left_out_shifts(member.posterior, loss, at)
 
-    return np.asarray(sum(parallel_map(shift, model.members)))
+    if asked is not None:
+        return np.asarray(sum(parallel_map(shift, model.members)))
+    exact = [member for member in model.members if not member.minibatches]
+    return held_out_shift(model.members, problem) + sum(parallel_map(shift, exact))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hessnet.analysis import wide_members
 from hessnet.analysis.distillation import pruned
 from hessnet.analysis.training_rows import ranges
 from hessnet.arrays.devices import checked_device
@@ -112,6 +113,8 @@ def _has_features_for(encoder: Encoder, rows: CodedRows) -> bool:
 
 
 def _settled(member: Member, problem: Problem) -> Member:
+    if member.minibatches:
+        return wide_members.moved(member, problem)
     training = Training.resumed(member.posterior, problem.loss(member.network, member.projection))
     if not is_long(*problem.features.shape):
         training.settle(*_SETTLING)

@@ -4,7 +4,7 @@ With frequencies drawn from a kernel's spectrum, a Bayesian linear model on thos
 that kernel. Student's t with 5 degrees of freedom is the spectrum of the Matérn 5/2 kernel.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,27 +12,11 @@ from scipy.special import gammaincinv
 
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
-
-
-class Sines(NamedTuple):
-    """The units sin(x · matrix + phases)."""
-
-    matrix: np.ndarray
-    phases: np.ndarray
-
-
-Projection: TypeAlias = np.ndarray | Sines | None
-"""From the features to one network's inputs. None takes them as they are."""
-
-
-def project(features: Array, projection: Projection) -> Array:
-    if isinstance(projection, Sines):
-        return np.sin(features @ projection.matrix + projection.phases)
-    return features if projection is None else features @ projection
+from hessnet.network.projection import FixedLayer
 
 
 class Process(NamedTuple):
-    sines: Sines
+    sines: FixedLayer
     precisions: np.ndarray
     """For each target, of its weights and then its bias."""
     noise: np.ndarray
@@ -93,5 +77,7 @@ def fit_process(
         start = np.log(np.r_[usual[:D] / shorter, np.ones(K), np.full(K, noise)])
         found.append(minimize(surprise, start, jac=True, bounds=bounds, options=options))
     lengths, signals, noises = np.split(np.exp(min(found, key=lambda f: f.fun).x), [D, D + K])
-    sines = Sines(np.tile(spectrum / lengths[:, None], 2), np.repeat([0, np.pi / 2], M))
+    sines = FixedLayer(
+        np.tile(spectrum / lengths[:, None], 2), np.repeat([0, np.pi / 2], M), "sine"
+    )
     return Process(sines, 1 / np.outer(signals, np.r_[shares, 1]), noises)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hessnet.bayes.process import Sines
 from hessnet.data.text import as_text
 from hessnet.formats.model_file import load
 from hessnet.formats.tables import Options
@@ -79,14 +78,15 @@ def _row(matched: Matched, number: int) -> pd.DataFrame:
 
 def _member(model: Model, path: Path, number: int | None) -> tuple[Member, str]:
     members = model.members
-    shares = [m.share - isinstance(m.projection, Sines) for m in members]  # too wide to follow
+    shares = [m.share - bool(m.projection.layers) for m in members]  # too wide to follow
     number = number or 1 + int(np.argmax(shares))
     if number > len(members):
         raise ValueError(f"there is no member {number}: {path.name} has {len(members)}")
     member = members[number - 1]
+    inputs = "the units of its fixed layers" if member.projection.layers else "the encoded columns"
     return member, (
         f"Member {number} of {len(members)} in {path.name}, with {member.share:.0%} of the model's "
-        "prediction. Its inputs are the encoded columns, and its numbers are in standardised units."
+        f"prediction. Its inputs are {inputs}, and its numbers are in standardised units."
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.network import Network
 from hessnet.network.forward import Forward
+from hessnet.network.projection import Projection
 
 FEW_ROWS = 32
 """Up to which merging pays."""
@@ -18,24 +19,22 @@ Place = tuple[int, slice]
 
 
 class Merged:
-    """Each network has a `projection` from the shared inputs to its own: a matrix, or a
-    matrix and the phases of sine units, or None.
-    """
+    """Each network has a projection from the shared features to its own inputs."""
 
     def __init__(
         self,
         networks: Sequence[Network],
         weights: Sequence[np.ndarray],
-        projections: Sequence[Any],
+        projections: Sequence[Projection],
     ) -> None:
         self._networks, self._count = networks, len(networks)
-        self._shared = any(projection is None for projection in projections)
-        own = [projection for projection in projections if projection is not None]
-        pairs = [p if isinstance(p, tuple) else (p, np.full(p.shape[1], np.nan)) for p in own]
-        self._projection = np.hstack([matrix for matrix, _ in pairs]) if own else None
-        phases = np.concatenate([[], *(phases for _, phases in pairs)])
-        self._sines, self._phases = np.flatnonzero(~np.isnan(phases)), phases[~np.isnan(phases)]
-        self._sizes, self._activations, self._places = _arranged(networks, projections)
+        # Networks that only pick the same features share their inputs.
+        keys = [
+            n if p.layers else repr(p.picks is None or p.picks.tolist())
+            for n, p in enumerate(projections)
+        ]
+        self._projections = list(dict(zip(keys, projections, strict=True)).values())
+        self._sizes, self._activations, self._places = _arranged(networks, keys)
         self._weights = np.concatenate(weights)
         self._links = {
             (places[link.layer][0], places[layer.number][0])
@@ -50,12 +49,8 @@ class Merged:
 
     def forward(self, X: np.ndarray) -> Forward:
         layout, matrices, _ = self._built = self._built or self._build()
-        if self._projection is not None:
-            own = X @ self._projection
-            if len(self._sines):
-                own[:, self._sines] = np.sin(own[:, self._sines] + self._phases)
-            X = np.hstack([X, own]) if self._shared else own
-        return Forward(layout, matrices, X)
+        own = [projection(X) for projection in self._projections]
+        return Forward(layout, matrices, np.concatenate(own, 1) if own[1:] else own[0])
 
     def outputs(self, forward: Forward) -> np.ndarray:
         """The outputs' a, shaped (networks, K, rows)."""
@@ -89,25 +84,23 @@ class Merged:
 
 
 def _arranged(
-    networks: Sequence[Network], projections: Sequence[Any]
+    networks: Sequence[Network], keys: Sequence[Any]
 ) -> tuple[list[int], list[Any], list[list[Place]]]:
     """Networks with the same activations share their hidden layers, and all share the outputs."""
     kinds = list(dict.fromkeys(network.activation for network in networks))
     firsts = dict(zip(kinds, accumulate(map(len, kinds), initial=1), strict=False))
     activations = [choice for kind in kinds for choice in kind]
-    sizes, both = [0] * (len(activations) + 2), list(zip(networks, projections, strict=True))
+    sizes = [0] * (len(activations) + 2)
 
     def claimed(layer: int, count: int) -> Place:
         sizes[layer] += count
         return layer, slice(sizes[layer] - count, sizes[layer])
 
-    shared = claimed(
-        0, max([n.sizes[0] for n, projection in both if projection is None], default=0)
-    )
-    places = []
-    for network, projection in both:
-        inputs, *hidden, outputs = network.sizes
-        own = [shared if projection is None else claimed(0, inputs)]
+    widths = {key: network.sizes[0] for key, network in zip(keys, networks, strict=True)}
+    inputs, places = {key: claimed(0, width) for key, width in widths.items()}, []
+    for network, key in zip(networks, keys, strict=True):
+        _, *hidden, outputs = network.sizes
+        own = [inputs[key]]
         own += [claimed(n, units) for n, units in enumerate(hidden, firsts[network.activation])]
         places.append([*own, claimed(len(sizes) - 1, outputs)])
     return sizes, activations, places

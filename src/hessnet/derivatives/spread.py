@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -11,13 +11,14 @@ import numpy as np
 
 from hessnet.arrays.dask_rows import Partition, located, partitions
 from hessnet.arrays.devices import checked_device, on_device
-from hessnet.arrays.namespace import Array, as_floats, cast, in_precision, is_dask
+from hessnet.arrays.namespace import Array, as_floats, in_precision, is_dask
 from hessnet.arrays.parts import Parts, coalesced, drawn, total
 from hessnet.arrays.rows import Cost, Terms
 from hessnet.derivatives.curvature import Curvature
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.derivatives.record import CurvatureRecord
+from hessnet.network.projection import Projection
 
 _ELSEWHERE = (
     "this needs the rows in memory, and they are in a Dask collection: call its compute() first. "
@@ -42,7 +43,7 @@ class _PartLosses:
     """How parts become ordinary losses, where they lie."""
 
     network: Network
-    projection: np.ndarray | None = None
+    projection: Projection = field(default_factory=Projection)
     factor: np.ndarray | None = None
     sample: tuple[float, int] | None = None
     float32: bool = False
@@ -53,7 +54,7 @@ class _PartLosses:
         return total(term(self._loss(part)) for part in coalesced(lane))
 
     def _loss(self, part: Data) -> Loss:
-        X = part.X if self.projection is None else part.X @ cast(self.projection, part.X)
+        X = self.projection(part.X)
         loss = Loss.unchecked(self.network, X, part.targets, part.weights)
         loss = loss if self.factor is None else loss.scaled(self.factor)
         return loss.in_float32() if self.float32 else loss
@@ -88,8 +89,8 @@ class SpreadLoss(Loss):
         loss._spread(network, parts)
         return loss
 
-    def through(self, projection: np.ndarray | None, network: Network) -> "SpreadLoss":
-        """The same rows under a network whose inputs are X times `projection`, if there is one."""
+    def through(self, projection: Projection, network: Network) -> "SpreadLoss":
+        """The same rows under a network whose inputs are this `projection` of X."""
         other = self._made(projection=projection)
         other.network = network
         return other

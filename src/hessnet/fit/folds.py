@@ -47,6 +47,20 @@ def has_copies(inputs: np.ndarray, targets: np.ndarray) -> bool:
     return bool(copied and 1 < sizes.max() < len(inputs) / 3)
 
 
+def likely_again(problem: Problem) -> np.ndarray:
+    """For each row, how many new rows would be its copies, for every N that are not.
+
+    Rows that came twice will come again. By Good and Turing, as many new rows are copies as
+    old ones have a copy. But the fewer stand alone, the likelier the table was written out twice.
+    """
+    if not has_copies(problem.features, problem.targets):
+        return np.zeros(len(problem))
+    group = pd.factorize(row_hashes(problem.features, problem.targets))[0]
+    copied = (sizes := np.bincount(group))[group] > 1
+    share = copied.mean() * min(1, (sizes == 1).mean() / tuning.USUAL_SINGLES)
+    return copied * share / (1 - share) / copied.mean()
+
+
 def row_hashes(*columns: np.ndarray) -> np.ndarray:
     rows = pd.DataFrame(np.column_stack(columns), copy=False)
     return pd.util.hash_pandas_object(rows, index=False).to_numpy()

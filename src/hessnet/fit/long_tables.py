@@ -153,5 +153,4 @@ def stacked_members(start: Start, grown: Grown, rows: CodedRows) -> tuple[Commit
 def _best(snapshots: list[Snapshot], problem: Problem) -> np.ndarray:
     """The prediction of the network that did best on its fold."""
     best = min(snapshots, key=lambda snapshot: snapshot.error)
-    X = problem.features if best.projection is None else problem.features @ best.projection
-    return best.network.predict(best.state["w"], X)
+    return best.network.predict(best.state["w"], best.projection(problem.features))

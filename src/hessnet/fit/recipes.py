@@ -9,6 +9,7 @@ from hessnet import tuning
 from hessnet.data.encoding import Encoder
 from hessnet.data.screening import components, screened
 from hessnet.derivatives.network import Network
+from hessnet.network.projection import FixedLayer, Projection
 from hessnet.targets.problem import Problem
 
 
@@ -31,6 +32,10 @@ class Recipe:
     most_inputs: int = 1 << 30
     process: bool = False
     """Whether it is a Gaussian process: a linear model on fixed sine units."""
+    effort: float = 0.0
+    """Above 0 it is a wide network, trained in minibatches for so many times the usual steps."""
+    stepped: bool = False
+    """Whether a wide network gets each number also as smooth steps."""
 
     def network(self, inputs: int, problem: Problem) -> Network:
         return Network(
@@ -40,25 +45,21 @@ class Recipe:
             skips=[(0, len(self.hidden) + 1)] * self.skip,
         )
 
-    def projection(self, problem: Problem) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """The matrix from all features to the network's inputs, and the features that it picks."""
-        total, picked = problem.features.shape[1], self.features
-        if len(picked) > self.most_inputs:
-            own = problem.features[:, picked]
-            if self.reduction == "components":
-                axes = components(own, self.most_inputs)
-                matrix = np.zeros((total, axes.shape[1]))
-                matrix[picked] = axes
-                return matrix, None
-            picked = picked[screened(own, problem.targets, problem.weights, self.most_inputs)]
-        if len(picked) == total:
-            return None, picked
-        return picking(picked, total), picked
+    def picks(self, problem: Problem) -> np.ndarray:
+        """The features that it takes, from the lowest place up."""
+        picks = self.features
+        if len(picks) <= self.most_inputs:
+            return picks
+        if self.reduction == "components":
+            return picks[:: 1 + len(picks) // tuning.MOST_SCREENED]
+        return screened(problem.features, problem.targets, problem.weights, self.most_inputs, picks)
 
-
-def picking(features: np.ndarray, total: int) -> np.ndarray:
-    """The projection that picks some of all the features."""
-    return (np.arange(total)[:, None] == features).astype(float)
+    def projection(self, problem: Problem) -> Projection:
+        picks = self.picks(problem)
+        if len(picks) <= self.most_inputs:
+            return Projection(None if len(picks) == problem.features.shape[1] else picks)
+        axes = components(problem.features[:, picks], self.most_inputs)
+        return Projection(picks, (FixedLayer(axes, np.zeros(axes.shape[1]), "identity"),))
 
 
 def linear_recipe(encoder: Encoder) -> Recipe:
@@ -70,8 +71,11 @@ def plain_recipe(encoder: Encoder, hidden: tuple[int, ...]) -> Recipe:
     return Recipe("plain", encoder.view(warp=True), hidden) if hidden else linear_recipe(encoder)
 
 
-def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:
-    """Two networks that fail in different ways, and linear models with few or all inputs."""
+def automatic_recipes(encoder: Encoder, problem: Problem, *, wide: bool) -> list[Recipe]:
+    """Networks that fail in different ways, and linear models with few or all inputs.
+
+    `wide` ones, which are trained in minibatches, are among them if there are enough rows.
+    """
     even, outputs = encoder.view(warp=True), problem.targets.shape[1]
     budget = tuning.WEIGHTS * len(problem) ** tuning.WEIGHTS_POWER
     budget = int(np.clip(budget, *tuning.WEIGHTS_RANGE)) + tuning.WEIGHTS_PER_OUTPUT * (outputs - 1)
@@ -88,9 +92,20 @@ def automatic_recipes(encoder: Encoder, problem: Problem) -> list[Recipe]:
     process = Recipe(
         "process", even, relevance=False, most_inputs=tuning.PROCESS_INPUTS, process=True
     )
-    return [deep, other, linear, sparse] + [process] * (
-        problem.likelihood.has_noise and problem.targets.size <= tuning.PROCESS_VALUES
-    )
+    has_few_values = problem.likelihood.has_noise and problem.targets.size <= tuning.PROCESS_VALUES
+    if not wide or len(problem) < tuning.LEAST_WIDE_ROWS:
+        return [deep, other, linear, sparse] + [process] * has_few_values
+    if problem.likelihood.of_classes and outputs > tuning.MOST_EXACT_CLASSES:
+        return [*_wide(even, len(problem)), linear]
+    return [deep, *[other] * (other.name == "sine"), *_wide(even, len(problem)), linear, sparse]
+
+
+def _wide(features: np.ndarray, rows: int) -> list[Recipe]:
+    units = next(units for most, units in tuning.WIDE_UNITS if rows <= most)
+    wide = Recipe("wide", features, (units, units), most_inputs=tuning.MOST_WIDE_INPUTS)
+    stepped = replace(wide, name="stepped", stepped=True, effort=tuning.STEPPED_EFFORT)
+    stepped = replace(stepped, first_weight_scale=tuning.STEPPED_SCALE)
+    return [stepped, replace(wide, effort=tuning.WIDE_EFFORT, first_weight_scale=tuning.WIDE_SCALE)]
 
 
 def _broad(encoder: Encoder, problem: Problem) -> Recipe:

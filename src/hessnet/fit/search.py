@@ -53,7 +53,9 @@ class Search:
         if self.only:
             recipe, size = self.only, 1
         elif hidden is None:
-            recipe, *others = recipes.automatic_recipes(self.encoder, problem)
+            recipe, *others = recipes.automatic_recipes(
+                self.encoder, problem, wide=not self.start_only and size is None
+            )
             if size is None:
                 others = others[:2] if self.start_only else others  # many rows need no sparsity
                 most = {False: 1, True: min(folds, tuning.PROCESS_MEMBERS)}

@@ -1,21 +1,29 @@
 """Trials on the folds, how much each kind of network counts, and the members that follow."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from hessnet import tuning
 from hessnet.arrays.threads import parallel_map
-from hessnet.fit.folds import assign_folds
+from hessnet.fit.folds import assign_folds, likely_again
+from hessnet.fit.recipes import Recipe
 from hessnet.fit.runner import Job, JobState, Runner
 from hessnet.fit.search import TRYING, Candidate, Search
 from hessnet.fit.trials import Trial, run_trial
+from hessnet.fit.wide import WideTrial, run_wide_trial
 from hessnet.model.committee import Committee, Member
+from hessnet.network.passes import job
 from hessnet.targets.base import Target, Unseen
 from hessnet.targets.problem import CodedRows, Problem
 
 _GRID = 2.0**23
+
+Outcome: TypeAlias = tuple[Trial | WideTrial, np.ndarray]
+"""A trial, and each of its stops' outputs for the rows that judge it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ class Stack:
         by_candidate = [weights[owner == c] for c in range(len(each))]
         return cls(each, by_candidate, np.tensordot(weights, stops, 1), linear)
 
+    def of_first(self, rows: int) -> "Stack":
+        each = [own[:, :rows] for own in self.each]
+        return Stack(each, self.weights, self.outputs[:rows], self.linear[:rows])
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -64,7 +76,7 @@ class Selection:
     problem: Problem
     folds: np.ndarray
     candidates: list[Candidate]
-    trials: list[list[Trial]]
+    trials: list[list[Any]]
     stack: Stack
 
     @property
@@ -95,11 +107,11 @@ class Selection:
         spread = (np.concatenate(stack.each) - stack.outputs) ** 2
         variance = np.tensordot(np.concatenate(stack.weights), spread, 1)
         tasks = [
-            (trial, trial.stops[stop], weights.sum())
+            (trial, stop, weights.sum())
             for _, trials, weights in (self._used() if self.problem.likelihood.has_noise else ())
             for trial, stop in zip(trials[:folds], _stops(weights, folds), strict=True)
         ]
-        own = parallel_map(lambda t: t[1].posterior().predict(t[0].held_out.X)[1], tasks)
+        own = parallel_map(lambda t: t[0].held_out_variance(t[1]), tasks)
         for (trial, _, share), part in zip(tasks, own, strict=True):
             variance[self.folds == trial.fold] += share * part
         return Unseen(
@@ -116,7 +128,7 @@ class Selection:
         spread = np.var([np.tensordot(w / w.sum(), own, 1) for w, own in used], axis=0, ddof=1)
         return spread * (shares.sum() ** 2 - shares @ shares) / (len(used) - 1)
 
-    def _used(self) -> list[tuple[Candidate, list[Trial], np.ndarray]]:
+    def _used(self) -> list[tuple[Candidate, list[Any], np.ndarray]]:
         each = zip(self.candidates, self.trials, self.stack.weights, strict=True)
         return [(candidate, trials, w) for candidate, trials, w in each if w.any()]
 
@@ -129,27 +141,124 @@ def cross_validate(search: Search, rows: CodedRows, round_: int | str = 0) -> Se
     problem = replace(problem, targets=_on_grid(problem.targets), device=search.device)
     strata, wanted = target.strata(rows.values), search.folds(len(problem))
     folds = assign_folds(problem, rows.groups, strata, wanted, search.seed)
-    count = int(folds.max()) + 1
-    candidates, groups, jobs = search.candidates(problem, count), search.encoder.groups(), {}
-    for c, (recipe, repeats, _) in enumerate(candidates):
-        for n in range(repeats):
-            seed = int(np.random.SeedSequence([search.seed, c, n]).generate_state(1)[0])
-            fold, brief = n % count, search.start_only
-            work = partial(run_trial, recipe, problem, folds, fold, groups, seed, brief)
-            jobs[f"trial {round_} {c} {n}"] = Job(work, bool(recipe.hidden))
-    share = tuning.START_TIME if search.start_only else tuning.TRIAL_TIME
-    done = iter(search.runner.run(jobs, share, search.runner.stage(TRYING)))
+    count, judges = int(folds.max()) + 1, _Judges.of(problem, folds, rows.groups)
+    candidates = dict(enumerate(search.candidates(problem, count)))
+    done: dict[tuple[int, int], Outcome] = {}
 
-    trials, each = [], []
-    for candidate in candidates:
-        own = [next(done) for _ in range(candidate.trials)]
-        total = np.zeros((len(own[0][1]), *problem.targets.shape))
-        for trial, outputs in own:
-            total[:, folds == trial.fold] += outputs
-        trials.append([trial for trial, _ in own])
-        each.append(total / np.bincount([trial.fold for trial, _ in own])[folds, None])
-    stack = Stack.of(target, candidates, each, problem)
-    return Selection(target, problem, folds, candidates, trials, stack)
+    def run(numbers: range, share: float, start: float, stop: float) -> None:
+        """The trials with these numbers, of each candidate that is still in the running."""
+        jobs = {
+            (c, n): Job(
+                partial(_tried, search, judges, each.recipe, c, n, n < heat),
+                bool(each.recipe.hidden),
+            )
+            for c, each in candidates.items()
+            for n in numbers
+            if n < each.trials
+        }
+        named = {f"trial {round_} {c} {n}": job for (c, n), job in jobs.items()}
+        outcomes = search.runner.run(named, share, search.runner.stage(TRYING, start, stop))
+        done.update(zip(jobs, outcomes, strict=True))
+
+    def outputs() -> list[np.ndarray]:
+        return [
+            judges.gathered([o for (own, _), o in done.items() if own == c]) for c in candidates
+        ]
+
+    share = tuning.START_TIME if search.start_only else tuning.TRIAL_TIME
+    heat = _heat(list(candidates.values()), folds)
+    if heat:
+        run(range(heat), share * heat / count, 0, heat / count)
+        scored = judges.folds < heat
+        each = dict(zip(candidates, (own[:, scored] for own in outputs()), strict=True))
+        for loser in _losers(target, candidates, each, judges.rows.on_rows(scored)):
+            del candidates[loser]
+    run(range(heat, max(each.trials for each in candidates.values())), share, heat / count, 1)
+    trials = [[done[c, n][0] for n in range(each.trials)] for c, each in candidates.items()]
+    left = list(candidates.values())
+    stack = Stack.of(target, left, outputs(), judges.rows).of_first(len(problem))
+    return Selection(target, problem, folds, left, trials, stack)
+
+
+class _Judges(NamedTuple):
+    """The rows that trials are judged on: all of the `problem`'s, then those that may come again.
+
+    The first are held out by their fold. The others are judged by a trial that has seen them.
+    """
+
+    problem: Problem
+    rows: Problem
+    folds: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, folds: np.ndarray, groups: np.ndarray | None) -> "_Judges":
+        if groups is not None or not (again := likely_again(problem)).any():
+            return cls(problem, problem, folds)
+        rows = problem.on_rows(np.r_[np.arange(len(problem)), copied := np.flatnonzero(again)])
+        factors = np.r_[np.ones(len(problem)), again[copied]][:, None]
+        next_folds = (folds[copied] + 1) % (folds.max() + 1)
+        return cls(problem, replace(rows, weights=rows.weights * factors), np.r_[folds, next_folds])
+
+    def gathered(self, outcomes: list[Outcome]) -> np.ndarray:
+        """(stops, rows, K): for each row, the mean of the trials that it judges."""
+        total = np.zeros((len(outcomes[0][1]), *self.rows.targets.shape))
+        for trial, outputs in outcomes:
+            total[:, self.folds == trial.fold] += outputs
+        counts = np.bincount([trial.fold for trial, _ in outcomes], minlength=self.folds.max() + 1)
+        return total / np.maximum(counts, 1)[self.folds, None]
+
+
+def _tried(
+    search: Search,
+    judges: _Judges,
+    recipe: Recipe,
+    candidate: int,
+    number: int,
+    in_heat: bool,
+    known: JobState | None,
+) -> tuple[JobState, Outcome]:
+    seed = int(np.random.SeedSequence([search.seed, candidate, number]).generate_state(1)[0])
+    problem, folds = judges.problem, judges.folds[: len(judges.problem)]
+    start = recipe, problem, folds, (fold := number % (int(folds.max()) + 1))
+    trial: Trial | WideTrial
+    if recipe.effort:
+        state, trial = run_wide_trial(*start, seed, len(judges.rows) > len(problem), known)
+    else:
+        with job(steps=tuning.HEAT_STEPS) if in_heat else nullcontext():
+            how = search.encoder.groups(), seed, search.start_only
+            state, trial = run_trial(*start, *how, known)
+    return state, (trial, trial.outputs(judges.rows.features[judges.folds == fold]))
+
+
+def _heat(candidates: list[Candidate], folds: np.ndarray) -> int:
+    """After how many folds the losing kinds are dropped; 0 if there are too few rows to tell."""
+    needed = 1 + int(np.searchsorted(np.cumsum(np.bincount(folds)), tuning.HEAT_ROWS))
+    return needed if needed <= folds.max() and any(c.recipe.effort for c in candidates) else 0
+
+
+def _losers(
+    target: Target, candidates: dict[int, Candidate], each: dict[int, np.ndarray], rows: Problem
+) -> list[int]:
+    """The kinds of network that the stack can do without, from the one that it misses least."""
+
+    def error(without: list[int]) -> float:
+        stops = np.concatenate([own for c, own in each.items() if c not in without])
+        return rows.error(np.tensordot(target.stack(stops, rows), stops, 1)) + 1e-300
+
+    running, losers = [c for c in candidates if candidates[c].recipe.hidden], list[int]()
+    while len(running) > 1:
+        now = error(losers)
+        # A wide network is quick, so it has less to earn.
+        needed = {
+            c: tuning.WIDE_GAIN if candidates[c].recipe.effort else tuning.EXACT_GAIN
+            for c in running
+        }
+        merits = {c: (error([*losers, c]) / now - 1) / needed[c] for c in running}
+        if merits[worst := min(merits, key=merits.__getitem__)] >= 1:
+            break
+        running.remove(worst)
+        losers.append(worst)
+    return losers
 
 
 def group_count(groups: np.ndarray | None) -> int:
@@ -162,11 +271,10 @@ def _on_grid(standard: np.ndarray) -> np.ndarray:
 
 
 def _member(
-    problem: Problem, trial: Trial, stop: int, share: float, known: JobState | None
+    problem: Problem, trial: Trial | WideTrial, stop: int, share: float, known: JobState | None
 ) -> tuple[JobState, Member]:
-    training = trial.finished(stop, problem, known)
-    state, posterior = training.state(), training.posterior().on_host()
-    return state, Member(trial.recipe.name, float(share), posterior, trial.projection)
+    state, member = trial.member(stop, problem, known)
+    return state, replace(member, share=float(share))
 
 
 def _stops(weights: np.ndarray, count: int) -> np.ndarray:

@@ -13,11 +13,13 @@ from hessnet import tuning
 from hessnet.arrays.namespace import to_host
 from hessnet.bayes.evidence import Training
 from hessnet.bayes.prior import Prior, connections
-from hessnet.bayes.process import Projection, fit_process, project
+from hessnet.bayes.process import fit_process
 from hessnet.derivatives.forms import Kind, cheapest_form
 from hessnet.derivatives.loss import Loss
 from hessnet.fit.recipes import Recipe
 from hessnet.fit.runner import JobState
+from hessnet.model.committee import Member
+from hessnet.network.projection import Projection
 from hessnet.optimize.deadline import has_time_for
 from hessnet.targets.problem import Problem
 
@@ -69,14 +71,26 @@ class Trial:
                 self._advance_while_gaining(loose, tuning.LOOSE, spare + 2)
             self.stops = [loose, training, *self._stricter(training, tuning.STRICTER_WITH_NOISE)]
 
-    def held_out_outputs(self) -> np.ndarray:
-        """Each stop's moderated a for the rows of the fold: (stops, rows, K)."""
-        X, network = self.held_out.X, self.held_out.network
+    def outputs(self, features: np.ndarray) -> np.ndarray:
+        """Each stop's moderated a: (stops, rows, K)."""
+        X, network = self.projection(features), self.held_out.network
         if not network.likelihood.inverse_link:  # which spares the posteriors
             return np.stack([to_host(network.predict(stop.w, X)) for stop in self.stops])
-        return np.stack([stop.posterior().moderated(X) for stop in self.stops])
+        different = {stop.w.tobytes(): stop for stop in self.stops}
+        found = {key: stop.posterior().moderated(X) for key, stop in different.items()}
+        return np.stack([found[stop.w.tobytes()] for stop in self.stops])
 
-    def finished(self, stop: int, problem: Problem, known: JobState | None) -> Training:
+    def held_out_variance(self, stop: int) -> np.ndarray:
+        return self.stops[stop].posterior().predict(self.held_out.X)[1]
+
+    def member(
+        self, stop: int, problem: Problem, known: JobState | None
+    ) -> tuple[JobState, Member]:
+        training = self._finished(stop, problem, known)
+        state, posterior = training.state(), training.posterior().on_host()
+        return state, Member(self.recipe.name, 1.0, posterior, self.projection)
+
+    def _finished(self, stop: int, problem: Problem, known: JobState | None) -> Training:
         """From one of the stops to a minimum on all the rows, with the same α and β."""
         training = self.stops[stop].on(problem.loss(self.held_out.network, self.projection))
         training.kind = form_for(training.loss)
@@ -115,7 +129,7 @@ class Trial:
     def _around(self, training: Training, censored: Problem | None) -> Training:
         """With the working targets that censored values have at its present weights."""
         if censored:
-            network, X = training.loss.network, project(censored.features, self.projection)
+            network, X = training.loss.network, self.projection(censored.features)
             working = censored.around(network.predict(training.w, X), training.beta**-0.5)
             training.loss = working.loss(network, self.projection)
         return training
@@ -195,17 +209,15 @@ def run_trial(
     seed: int,
     start_only: bool,
     known: JobState | None,
-) -> tuple[JobState, tuple[Trial, np.ndarray]]:
+) -> tuple[JobState, Trial]:
     """A job. `groups` says which features share a prior precision."""
     seen = problem.on_rows(folds != fold)
-    matrix, picked = recipe.projection(seen)
-    projection: Projection = matrix
+    projection = recipe.projection(seen)
     if recipe.process:
         weights = seen.weights * seen.observed.precisions if seen.observed else seen.weights
-        process = fit_process(project(seen.features, matrix), seen.targets, weights, seed)
-        own = process.sines.matrix
-        projection = process.sines._replace(matrix=own if matrix is None else matrix @ own)
-    network = recipe.network(project(problem.features[:1], projection).shape[1], problem)
+        process = fit_process(projection(seen.features), seen.targets, weights, seed)
+        projection = projection.then(process.sines)
+    network = recipe.network(projection(problem.features[:1]).shape[1], problem)
     held = problem.on_rows(folds == fold)
     censored = (seen, held) if problem.is_censored else None
     trial = Trial(recipe, fold, projection, held.loss(network, projection), censored)
@@ -217,10 +229,11 @@ def run_trial(
     if known:
         trial.restore(training, known)
     else:
-        trial.run(training, groups[picked] if recipe.relevance else None, start_only=start_only)
+        by_input = groups if projection.picks is None else groups[projection.picks]
+        trial.run(training, by_input if recipe.relevance else None, start_only=start_only)
     for stop in trial.stops:  # so that a trial from a checkpoint is the same
         trial.follow(stop)
-    return trial.state(), (trial, trial.held_out_outputs())
+    return trial.state(), trial
 
 
 def form_for(loss: Loss, rows: int = 0) -> Kind:

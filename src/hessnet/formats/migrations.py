@@ -24,7 +24,7 @@ def _from_1(document: Node) -> None:
     for column in document["reading"]["targets"]:
         column |= {"percent": False, "largest": None}
     for member in document["members"]:
-        member["phases"] = None
+        member |= {"projection": _projection(member["projection"]), "minibatches": None}
     if "noise" in document:
         spread = document["target_scale"]["spread"]
         real = {"name": "real", "low": None, "high": None, "floor": 0, "ceiling": None, "knee": 1}
@@ -32,6 +32,16 @@ def _from_1(document: Node) -> None:
         document |= {"deviations": spread, "least_noise": 0 * spread}
         for noise in document["noise"]:
             noise |= {"skew": 0, "shift": 0, "usual_model": 0, "centring": 0}
+
+
+def _projection(matrix: np.ndarray | None) -> Node:
+    """It was a matrix, also where it only picked features."""
+    if matrix is None:
+        return {"picks": None, "layers": []}
+    if np.count_nonzero(matrix) == matrix.shape[1] and (matrix.max(0) == 1).all():
+        return {"picks": matrix.argmax(0), "layers": []}
+    layer = {"weights": matrix, "biases": np.zeros(matrix.shape[1]), "activation": "identity"}
+    return {"picks": None, "layers": [layer]}
 
 
 _FROM = {1: _from_1}

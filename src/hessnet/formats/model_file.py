@@ -9,7 +9,6 @@ import numpy as np
 
 from hessnet.arrays.namespace import require_shape
 from hessnet.bayes.posterior import Posterior
-from hessnet.bayes.process import Sines
 from hessnet.data.encoding import EFFECT
 from hessnet.data.schema import KINDS, Schema
 from hessnet.derivatives.inverses import DenseInverse, Inverse, KroneckerInverse, LowRankInverse
@@ -197,13 +196,12 @@ def _try_out(model: Model) -> None:
 
 
 def _member_node(member: Member) -> Node:
-    posterior, projection = member.posterior, member.projection
-    matrix, phases = projection if isinstance(projection, Sines) else (projection, None)
+    posterior = member.posterior
     return {
         "recipe": member.recipe,
         "share": member.share,
-        "projection": matrix,
-        "phases": phases,
+        "projection": parts.PROJECTION.write(member.projection),
+        "minibatches": parts.MINIBATCHES.write(member.minibatches),
         "network": parts.NETWORK.write(member.network),
         "weights": member.w,
         "prior": parts.PRIOR.write(posterior.prior),
@@ -225,11 +223,8 @@ def _member(node: Node) -> Member:
         _covariance(node["covariance"], network),
         NUMBER.read(node["log_likelihood"]),
     )
-    projection = optional(MATRIX).read(node["projection"])
-    if (phases := optional(VECTOR).read(node["phases"])) is not None:
-        require_shape(projection, ("features", len(phases)), "a projection")
-        projection = Sines(projection, phases)
-    return Member(TEXT.read(node["recipe"]), NUMBER.read(node["share"]), posterior, projection)
+    fixed = parts.PROJECTION.read(node["projection"]), parts.MINIBATCHES.read(node["minibatches"])
+    return Member(TEXT.read(node["recipe"]), NUMBER.read(node["share"]), posterior, *fixed)
 
 
 def _covariance_node(covariance: Inverse) -> Node:

@@ -16,8 +16,10 @@ from hessnet.data.encoding import Encoder
 from hessnet.data.scale import Scale
 from hessnet.data.schema import Column
 from hessnet.derivatives.network import Network
+from hessnet.model.committee import Minibatches
 from hessnet.model.region import Cover, Region
 from hessnet.model.structure import Structure
+from hessnet.network.projection import FixedLayer, Projection
 from hessnet.targets.families import Family
 from hessnet.targets.noise import Noise
 from hessnet.targets.tails import Tail
@@ -118,6 +120,10 @@ READING = part(
     group=optional(TEXT),
     measures=many(many(TEXT, tuple), tuple),
 )
+_FIXED_WEIGHTS = Type(lambda value: (VECTOR if np.ndim(value) == 1 else MATRIX).read(value))
+_FIXED_LAYER = part(FixedLayer, weights=_FIXED_WEIGHTS, biases=VECTOR, activation=TEXT)
+PROJECTION = part(Projection, picks=optional(PLACES), layers=many(_FIXED_LAYER, tuple))
+MINIBATCHES = optional(part(Minibatches, steps=WHOLE, scales=VECTOR))
 COVER = part(Cover, features=PLACES, slopes=VECTOR, centres=MATRIX, radii=VECTOR)
 REGION = part(Region, features=PLACES, whitening=MATRIX, cover=COVER)
 STRUCTURE = part(

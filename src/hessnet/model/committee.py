@@ -2,22 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hessnet.arrays.namespace import Array
 from hessnet.arrays.rows import in_blocks
 from hessnet.bayes.posterior import Posterior
-from hessnet.bayes.process import Projection, Sines, project
 from hessnet.derivatives.inverses import Exact
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
+from hessnet.network.projection import Projection
 
 PRUNED = "pruned"
 
 _MERGED_WORK = 1_000_000  # rows × weights, up to which the members go through one network
 _HELD_VALUES, _BLOCK_ROWS = 1_000_000, 100_000
+
+
+class Minibatches(NamedTuple):
+    """How the layers of a projection were trained, so that it can be done again."""
+
+    steps: int
+    scales: np.ndarray
+    """By which its first units were multiplied meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Member:
     share: float
     posterior: Posterior
     projection: Projection
+    minibatches: Minibatches | None = None
 
     @property
     def network(self) -> Network:
@@ -38,7 +47,7 @@ class Member:
         return self.posterior.w
 
     def inputs(self, features: Array) -> Array:
-        return project(features, self.projection)
+        return self.projection(features)
 
     def outputs(self, features: Array) -> Array:
         """Its moderated a, shaped (N, K)."""
@@ -48,11 +57,8 @@ class Member:
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """The derivatives of `outputs` by the features: (N, K, features)."""
-        own, projection = self.posterior.moderated_jacobian(self.inputs(features)), self.projection
-        if isinstance(projection, Sines):
-            own = own * np.cos(features @ projection.matrix + projection.phases)[:, None]
-            return own @ projection.matrix.T
-        return own if projection is None else own @ projection.T
+        own = self.posterior.moderated_jacobian(self.inputs(features))
+        return self.projection.pulled_back(features, own)
 
     def moments(self, features: Array) -> Array:
         """The mean and the variance of its a, each shaped (K, N)."""

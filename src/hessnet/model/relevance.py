@@ -1,13 +1,14 @@
 """How much each of the user's columns moves a committee's prediction."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from hessnet import tuning
-from hessnet.bayes.process import Sines
 from hessnet.data.encoding import Encoder
-from hessnet.model.committee import Committee
+from hessnet.model.committee import Committee, Member
+from hessnet.network.activations import ACTIVATIONS
+from hessnet.network.projection import FixedLayer, Projection
 from hessnet.targets.base import Target
 
 
@@ -25,7 +26,8 @@ def effects(
     count = int(np.clip(tuning.RELEVANCE_CELLS // columns, *tuning.RELEVANCE_ROWS))
     sample = features[np.resize(rng.permutation(len(features)), count)]
     change, effect_of = sample[rng.permutation(count)] - sample, _Effect(members, target, sample)
-    parts = [encoder.column == d for d in range(columns)]
+    order = np.argsort(encoder.column, kind="stable")
+    parts = np.split(order, np.searchsorted(encoder.column[order], range(1, columns)))
     found = [effect_of(change[:, part], part) for part in parts]
     own, on_outputs = map(np.array, zip(*found, strict=True))
     shown = own.copy()
@@ -33,10 +35,12 @@ def effects(
         rows = features[:: 1 + len(features) // 5000]
         covariance = rows.T @ rows / len(rows) + 1e-6 * np.eye(features.shape[1])
         for d in np.flatnonzero(own.any(1)):
-            part, rest = parts[d], ~parts[d]
+            part, rest = parts[d], np.flatnonzero(encoder.column != d)
             unexplained = change[:, part] - change[:, rest] @ _regression(covariance, rest)[:, part]
             if (unexplained**2).sum() < tuning.RELATED * (change[:, part] ** 2).sum():
-                along = effect_of(change[:, part] @ _regression(covariance, part), part | rest)[0]
+                along = effect_of(change[:, part] @ _regression(covariance, part), np.sort(order))[
+                    0
+                ]
                 shown[d] = np.minimum(own[d], np.maximum(along, effect_of(unexplained, part)[0]))
     return on_outputs, shown
 
@@ -50,28 +54,50 @@ class _Effect:
     """The effect of changing some features of a sample. Each row keeps its own moderation."""
 
     def __init__(self, members: Committee, target: Target, sample: np.ndarray) -> None:
-        self.target, self.sample, self.parts = target, sample, []
-        for member in members:
-            network, inputs = member.network.with_settings(output="linear"), member.inputs(sample)
-            weight = member.share * member.posterior.moderation(inputs)
-            predict, usual = partial(network.predict, member.w), network.predict(member.w, inputs)
-            matrix = np.eye(sample.shape[1]) if member.projection is None else member.projection
-            if isinstance(matrix, Sines):  # a change adds to the angles
-                inputs, matrix = sample @ matrix.matrix + matrix.phases, matrix.matrix
-                predict = partial(lambda linear, angles: linear(np.sin(angles)), predict)
-            self.parts.append((predict, inputs, matrix, weight, usual))
-        self.usual = sum(weight * usual for *_, weight, usual in self.parts)
+        self.target, self.sample, self.changed = target, sample, sample.copy()
+        self.members = [_Changing(member, sample) for member in members]
+        self.used = np.any([member.used for member in self.members], axis=0)
+        self.usual = sum(member.weight * member.usual for member in self.members)
         self.expected = target.expected(sample, self.usual)
 
     def __call__(self, change: np.ndarray, features: np.ndarray) -> list[np.ndarray]:
         """On what the model expects, and on the outputs."""
-        shift = np.zeros(np.shape(self.usual))
-        for predict, inputs, projection, weight, usual in self.parts:
-            if (used := projection[features]).any():
-                shift += weight * (predict(inputs + change @ used) - usual)
-        changed = self.sample.copy()
-        changed[:, features] += change
-        sizes = self.target.effect(
-            self.target.expected(changed, self.usual + shift) - self.expected
-        )
+        shift, expected = np.zeros(np.shape(self.usual)), self.expected
+        if self.used[features].any():
+            self.changed[:, features] += change
+            shift += sum(member.shift(self.changed, features) for member in self.members)
+            expected = self.target.expected(self.changed, self.usual + shift)
+            self.changed[:, features] = self.sample[:, features]
+        sizes = self.target.effect(expected - self.expected)
         return [np.sqrt((each**2).mean(0) / 2) for each in (sizes, shift)]
+
+
+class _Changing:
+    """One member on a sample. Changing a few features costs their part of the first product."""
+
+    def __init__(self, member: Member, sample: np.ndarray) -> None:
+        projection, self.w = member.projection, member.w
+        self.network = member.network.with_settings(output="linear")
+        self.used = projection.used(sample.shape[1])
+        self.picks = np.arange(sample.shape[1]) if projection.picks is None else projection.picks
+        self.units = [layer for layer in projection.layers if layer.weights.ndim == 1]
+        self.layers = projection.layers[len(self.units) :]
+        self.z = Projection(self.picks, tuple(self.units))(sample)
+        self.a = self.layers[0].a(self.z) if self.layers else self.z
+        self.weight = member.share * member.posterior.moderation(inputs := member.inputs(sample))
+        self.usual = self.network.predict(self.w, inputs)
+
+    def shift(self, changed: np.ndarray, features: np.ndarray) -> Any:
+        if not self.used[features].any():
+            return 0.0
+        own = np.flatnonzero(np.isin(self.picks, features))
+        units = tuple(FixedLayer(w[own], b[own], name) for w, b, name in self.units)
+        z = Projection(self.picks[own], units)(changed)
+        if self.layers:
+            (weights, _, name), *later = self.layers
+            a = self.a + (z - self.z[:, own]) @ weights[own]
+            inputs = Projection(None, tuple(later))(ACTIVATIONS[name].value(a))
+        else:
+            inputs = self.z.copy()
+            inputs[:, own] = z
+        return self.weight * (self.network.predict(self.w, inputs) - self.usual)

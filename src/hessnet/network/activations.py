@@ -74,6 +74,22 @@ class Softplus(Activation):
         return namespace(a).exp(-z) * slope
 
 
+class Silu(Activation):
+    """a σ(a): a smooth ReLU, which trains well in minibatches."""
+
+    name = "silu"
+
+    def value(self, a: Array) -> Array:
+        return a * logistic(a)
+
+    def slope(self, a: Array, z: Array) -> Array:
+        return logistic(a) * (1 + (a - z))
+
+    def bend(self, a: Array, z: Array, slope: Array) -> Array:
+        up, down = logistic(a), logistic(-a)
+        return up * down * (2 + a * (down - up))
+
+
 class Sine(Activation):
     """As a first layer it learns frequencies, which suits wiggly functions."""
 
@@ -147,7 +163,9 @@ class Custom(Activation):
         return result
 
 
-ACTIVATIONS = {a.name: a for a in (Tanh(), Sigmoid(), Relu(), Softplus(), Sine(), Identity())}
+ACTIVATIONS = {
+    a.name: a for a in (Tanh(), Sigmoid(), Relu(), Softplus(), Silu(), Sine(), Identity())
+}
 
 
 def activations_for(choice: Any, hidden_layers: int) -> list[Activation]:

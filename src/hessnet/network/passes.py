@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 LEAST_ROWS = 64
 _MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
-_LEAST_JOB_ROWS, _LEAST_JOB_WORK = 400, 2e7  # below which a job ends before compiling has paid
+_LEAST_JOB_ROWS, _LEAST_JOB_WORK = 400, 2.5e8  # below which a job ends before compiling has paid
 _MOST_PROGRAMS = 256
 
 _steps = ContextVar("steps", default=0)  # of the job that is running; 0 outside any
@@ -61,7 +61,7 @@ class Pass:
         self._traceable = small and all(isinstance(choice, str) for choice in network.activation)
 
     def compiles(self, rows: Rows, like: Array, *, summed: bool = True) -> bool:
-        """The one rule for whether compiling, which takes some 50 ms, will pay.
+        """The one rule for whether compiling, which takes some 150 ms, will pay.
 
         A user's own call is taken to be one of many. In a `job`, only the sums over a network
         with hidden layers are repeated: those are its training.

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtri
 
 from hessnet import tuning
-from hessnet.bayes.process import fit_process, project
+from hessnet.bayes.process import fit_process
 from hessnet.data.screening import screened
 from hessnet.targets.errors import QUADRATURE, Shape
 from hessnet.targets.families import Family
@@ -108,7 +108,7 @@ class _Referee:
         if X.shape[1] > tuning.PROCESS_INPUTS:
             X = X[:, screened(X, scores, ones, tuning.NOISE_INPUTS)]
         few = slice(tuning.PROCESS_VALUES)
-        units = project(X, fit_process(X[few], scores[few], ones[few], 0, starts=1).sines)
+        units = np.sin(fit_process(X[few], scores[few], ones[few], 0, starts=1).sines.a(X))
         values, self.axes = np.linalg.eigh(units @ units.T / tuning.FREQUENCIES + 1)
         self.inverses = 1 / (values.clip(0) + _RIDGES[:, None])
         self.diagonals = self.inverses @ (self.axes**2).T

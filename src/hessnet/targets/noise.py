@@ -21,6 +21,7 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
 from hessnet.network.passes import job
+from hessnet.network.projection import Projection
 from hessnet.targets.base import Unseen
 from hessnet.targets.errors import Shape
 
@@ -106,7 +107,7 @@ class Noise:
     @cached_property
     def _merged(self) -> Merged:
         count = len(self.weights)
-        return Merged([self.network] * count, list(self.weights), [None] * count)
+        return Merged([self.network] * count, list(self.weights), [Projection()] * count)
 
 
 def fit_noises(unseen: Unseen, shifted: list[bool], seed: int) -> list[Noise]:

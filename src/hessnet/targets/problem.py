@@ -8,10 +8,10 @@ from scipy.special import log_ndtr
 
 from hessnet import tuning
 from hessnet.arrays.parts import rows_of
-from hessnet.bayes.process import Projection, project
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.network.likelihoods import LIKELIHOODS, Likelihood
+from hessnet.network.projection import Projection
 
 
 class CodedRows(NamedTuple):
@@ -86,6 +86,11 @@ class Problem:
             return misses
         return misses * (self.observed.present & (self.observed.sides * misses <= 0))
 
+    def error(self, outputs: np.ndarray) -> float:
+        """The mean loss of a row. A censored value costs nothing on its right side."""
+        errors = self.likelihood.error(outputs.T, (outputs - self.misses(outputs)).T).T
+        return float((errors * self.weights).sum() / (self.weights.mean(1).sum() + 1e-300))
+
     def around(self, outputs: np.ndarray, noise: np.ndarray | None = None) -> "Problem":
         """The plain least-squares problem that has this one's slope and curvature at `outputs`.
 
@@ -110,9 +115,7 @@ class Problem:
     def loss(self, network: Network, projection: Projection) -> Loss:
         """A censored value counts as its limit; `around` does better."""
         weights = self.weights * self.observed.precisions if self.observed else self.weights
-        return Loss(
-            network, project(self.features, projection), self.targets, weights, device=self.device
-        )
+        return Loss(network, projection(self.features), self.targets, weights, device=self.device)
 
 
 def imputed(limits: np.ndarray, sides: np.ndarray, mean: np.ndarray, noise: Any) -> tuple[Any, Any]:

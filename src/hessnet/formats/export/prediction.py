@@ -35,7 +35,7 @@ def recording_of(model: Model, *, error_bars: bool) -> Recording:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Named(Member):
     """It takes the row as one block, and names the features and its own units for the reader."""
 

@@ -37,8 +37,6 @@ class Recorder(Tape):
         if isinstance(left, Symbol):
             rows = self.matmul(np.atleast_2d(right.T), left[..., None])[..., 0]
             return rows if right.ndim == 2 else rows[..., 0]
-        if np.count_nonzero(left) == len(left) and (left.max(1) == 1).all():  # it only picks
-            return self.take(right, left.argmax(1), axis=-2)
         return self.step("matmul", (*right.shape[:-2], len(left), 1), left, right.ids.ravel())
 
     def sum(self, x: Symbol, *, axis: int) -> Symbol:
