@@ -60,10 +60,10 @@ MOST_WIDE_INPUTS = 400  # their covariance is inverted again and again
 STEPS, ALL_STEPS = (3, 32), 320  # in one number, and in all together
 STEP_SHARPNESS, STEP_HEIGHT = 1.5, 0.5  # a step is nine tenths done between its two quantiles
 STRAIGHT_WITHIN = 3.0  # standard deviations
-STEPPED_SCALE, WIDE_SCALE, WIDE_LAST_SCALE = 2.0, 4.0, 0.05  # without steps, units must start sharp
+STEPPED_SCALE, WIDE_SCALE, WIDE_LAST_SCALE = 4.0, 7.0, 0.05  # without steps, units must start sharp
 WIDE_STEPS, LEAST_WIDE_STEPS, BATCH_ROWS = 400, 50, 128  # at 1,000 rows; both grow as √rows
 STEPPED_EFFORT, WIDE_EFFORT, PILOT_EFFORT = 1.5, 1.0, 0.2  # times those steps
-WIDE_RATE, RISING_STEPS, MOMENTUM = 2e-3, 20, 0.9  # the rise lets the momentum gather
+WIDE_RATE, RISING_STEPS, MOMENTUM = 5e-3, 20, 0.9  # the rise lets the momentum gather
 WIDE_DECAY, AVERAGED_STEPS = 1.5, 33  # of the weights, times the rate; against the steps' jitter
 WHITEN_EVERY, WHITEN_MEMORY = 25, 0.6  # steps between covariances, and the old one's share
 WHITEN_DAMPING = 0.3  # of the mean variance, so that flat directions take no huge steps
@@ -71,7 +71,7 @@ WIDE_STOPS, WIDE_WORSE = 5, 1.15  # held-out error over the least so far, at whi
 WIDE_ROUNDS = 3  # of new working targets between two stops, where values are censored
 PILOT_UNITS, PILOT_ROWS = (64, 64), 512  # enough to rank the inputs
 LEAST_RELEVANCE, RELEVANCE_POWER = 0.02, 0.75  # a short training may overlook an input
-FINISHING_SHARE, FINISHING_RATE = 0.35, 1e-3  # of a stop's steps; the held-out rows must sink in
+FINISHING_SHARE, FINISHING_RATE = 0.35, 2.5e-3  # of a stop's steps; the held-out rows must sink in
 LEFT_OUT_FOLDS = 6  # that stand in for leaving single rows out
 CLASS_PRECISION = 300  # parted classes have no curvature, and would be moderated to nothing
 LAST_LAYER_WORK = 4e9  # multiply-adds for its posterior; beyond, Kronecker factors
@@ -110,6 +110,7 @@ EXACT_WORK_PER_ROW, EXACT_WORK = 1e5, (4e8, 4e9)  # multiply-adds; beyond, Krone
 # Stacking
 HEAT_ROWS = 200  # held-out rows, on which a kind of network must earn its further folds
 HEAT_STEPS = 50  # all that a kind is sure to take, and so all that compiling may count on
+HEAT_WEIGHTS = 500  # beside wide networks, the most for an exact one that does not lead
 EXACT_GAIN, WIDE_GAIN = 0.01, 0.002  # the share of the stack's loss that it must save there
 LEAST_SHARE = 0.07  # a kind that counts for less is not worth its members
 STACKING_QUANTILE, FAR_MISS = 0.97, 6.0  # rows that all candidates miss by far should not decide
@@ -118,7 +119,7 @@ EVENNESS_PRIOR = 2.0  # against leaning on one candidate
 
 # Finishing: the most steps, and the gain in nats below which they end. Leave-one-out and refit
 # need a true minimum, most of all where a single row counts for much.
-FINISHING_FEW, FINISHING_MANY, FEW_ROWS = (80, 0.001), (24, 0.02), 4000
+FINISHING_FEW, FINISHING_MANY, FEW_ROWS = (40, 0.005), (24, 0.02), 4000
 FINISHING_DAMPING, LINEAR_UPDATES = 10, 4  # the new rows move the minimum; a line cannot overfit
 TRIAL_TIME, START_TIME, MEMBER_TIME, STAGE_TIME = 0.65, 0.35, 0.7, 0.6  # shares of a budget's rest
 

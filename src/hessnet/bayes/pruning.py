@@ -16,6 +16,7 @@ from hessnet.network.passes import job
 from hessnet.optimize.minimize import checked_precisions, minimize
 
 _SHARE = 0.12  # of what is left, removed on one curvature
+_LEAST_SHARE = 0.02  # likewise; to creep on by less is not worth a retraining
 _RIDGE = 1e-9  # of the mean curvature, so that there is an inverse even without a prior
 
 
@@ -94,9 +95,11 @@ def prune(
             ridge = _RIDGE * curvature.diagonal().mean() + 1e-300
             curvature += np.diag(precisions[stage.network.layout.kept] + ridge)
             most = max(1, min(2 * most, int(_SHARE * left), left - least))
-            while most > 1 and not (smaller := attempt(stage, curvature, most, 0)):
+            fewest = max(1, min(int(_LEAST_SHARE * left), left - least - 1))
+            while most > fewest and not (smaller := attempt(stage, curvature, most, 0)):
                 most //= 2
-            others = (attempt(stage, curvature, 1, n) for n in range(min(attempts, left)))
+            tries = min(attempts, left) if fewest == 1 else 1
+            others = (attempt(stage, curvature, fewest, n) for n in range(tries))
             if not (smaller := smaller or next(filter(None, others), None)):
                 break
             path.append(smaller)

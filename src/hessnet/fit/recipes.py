@@ -37,6 +37,9 @@ class Recipe:
     stepped: bool = False
     """Whether a wide network gets each number also as smooth steps."""
 
+    larger: "Recipe | None" = None
+    """What takes its place if it leads after the first folds."""
+
     def network(self, inputs: int, problem: Problem) -> Network:
         return Network(
             [inputs, *self.hidden, problem.targets.shape[1]],
@@ -79,14 +82,7 @@ def automatic_recipes(encoder: Encoder, problem: Problem, *, wide: bool) -> list
     even, outputs = encoder.view(warp=True), problem.targets.shape[1]
     budget = tuning.WEIGHTS * len(problem) ** tuning.WEIGHTS_POWER
     budget = int(np.clip(budget, *tuning.WEIGHTS_RANGE)) + tuning.WEIGHTS_PER_OUTPUT * (outputs - 1)
-    few = min(len(even), max(tuning.LEAST_INPUTS, budget // tuning.WEIGHTS_PER_INPUT))
-    deep = Recipe("deep", even, skip=True, first_weight_scale=tuning.DEEP_SCALE, most_inputs=few)
-    deep = _largest(deep, tuning.DEEP_SHAPE, few, budget, problem)
-    if len(even) <= tuning.SINE_INPUTS * few:
-        other = Recipe("sine", even, (), "sine", skip=True, first_weight_scale=tuning.SINE_SCALE)
-        other = _largest(other, tuning.SINE_SHAPE, len(even), budget, problem)
-    else:
-        other = _broad(encoder, problem)
+    few, (deep, other) = _few(even, budget), _exact(encoder, problem, budget)
     linear = linear_recipe(encoder)
     sparse = Recipe("sparse linear", linear.features, most_inputs=tuning.SPARSE_INPUTS * few)
     process = Recipe(
@@ -97,7 +93,27 @@ def automatic_recipes(encoder: Encoder, problem: Problem, *, wide: bool) -> list
         return [deep, other, linear, sparse] + [process] * has_few_values
     if problem.likelihood.of_classes and outputs > tuning.MOST_EXACT_CLASSES:
         return [*_wide(even, len(problem)), linear]
-    return [deep, *[other] * (other.name == "sine"), *_wide(even, len(problem)), linear, sparse]
+    exact = [deep, other]
+    if budget > (least := tuning.HEAT_WEIGHTS + tuning.WEIGHTS_PER_OUTPUT * (outputs - 1)):
+        each = zip(_exact(encoder, problem, least), exact, strict=True)
+        exact = [replace(small, larger=full) for small, full in each]
+    exact = [recipe for recipe in exact if recipe.name != "broad"]
+    return [*exact, *_wide(even, len(problem)), linear, sparse]
+
+
+def _few(features: np.ndarray, budget: int) -> int:
+    return min(len(features), max(tuning.LEAST_INPUTS, budget // tuning.WEIGHTS_PER_INPUT))
+
+
+def _exact(encoder: Encoder, problem: Problem, budget: int) -> tuple[Recipe, Recipe]:
+    """Two networks of about so many weights, to be trained on their exact curvature."""
+    few = _few(even := encoder.view(warp=True), budget)
+    deep = Recipe("deep", even, skip=True, first_weight_scale=tuning.DEEP_SCALE, most_inputs=few)
+    deep = _largest(deep, tuning.DEEP_SHAPE, few, budget, problem)
+    if len(even) > tuning.SINE_INPUTS * few:
+        return deep, _broad(encoder, problem)
+    sine = Recipe("sine", even, (), "sine", skip=True, first_weight_scale=tuning.SINE_SCALE)
+    return deep, _largest(sine, tuning.SINE_SHAPE, len(even), budget, problem)
 
 
 def _wide(features: np.ndarray, rows: int) -> list[Recipe]:

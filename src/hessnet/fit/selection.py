@@ -3,13 +3,14 @@
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from hessnet import tuning
 from hessnet.arrays.threads import parallel_map
-from hessnet.fit.folds import assign_folds, likely_again
+from hessnet.fit.folds import assign_folds
+from hessnet.fit.judging import Judges, Tried, after_heat, heat_folds
 from hessnet.fit.recipes import Recipe
 from hessnet.fit.runner import Job, JobState, Runner
 from hessnet.fit.search import TRYING, Candidate, Search
@@ -21,9 +22,6 @@ from hessnet.targets.base import Target, Unseen
 from hessnet.targets.problem import CodedRows, Problem
 
 _GRID = 2.0**23
-
-Outcome: TypeAlias = tuple[Trial | WideTrial, np.ndarray]
-"""A trial, and each of its stops' outputs for the rows that judge it."""
 
 
 @dataclass(frozen=True)
@@ -141,20 +139,20 @@ def cross_validate(search: Search, rows: CodedRows, round_: int | str = 0) -> Se
     problem = replace(problem, targets=_on_grid(problem.targets), device=search.device)
     strata, wanted = target.strata(rows.values), search.folds(len(problem))
     folds = assign_folds(problem, rows.groups, strata, wanted, search.seed)
-    count, judges = int(folds.max()) + 1, _Judges.of(problem, folds, rows.groups)
+    count, judges = int(folds.max()) + 1, Judges.of(problem, folds, rows.groups)
     candidates = dict(enumerate(search.candidates(problem, count)))
-    done: dict[tuple[int, int], Outcome] = {}
+    done: dict[tuple[int, int], Tried] = {}
 
-    def run(numbers: range, share: float, start: float, stop: float) -> None:
-        """The trials with these numbers, of each candidate that is still in the running."""
+    def run(most: int, share: float, start: float, stop: float) -> None:
+        """Bring each candidate that is still in the running up to so many trials."""
         jobs = {
             (c, n): Job(
-                partial(_tried, search, judges, each.recipe, c, n, n < heat),
+                partial(_tried, search, judges, each.recipe, c, n, stop < 1),
                 bool(each.recipe.hidden),
             )
             for c, each in candidates.items()
-            for n in numbers
-            if n < each.trials
+            for n in range(min(most, each.trials))
+            if (c, n) not in done
         }
         named = {f"trial {round_} {c} {n}": job for (c, n), job in jobs.items()}
         outcomes = search.runner.run(named, share, search.runner.stage(TRYING, start, stop))
@@ -166,57 +164,27 @@ def cross_validate(search: Search, rows: CodedRows, round_: int | str = 0) -> Se
         ]
 
     share = tuning.START_TIME if search.start_only else tuning.TRIAL_TIME
-    heat = _heat(list(candidates.values()), folds)
-    if heat:
-        run(range(heat), share * heat / count, 0, heat / count)
+    if heat := heat_folds(list(candidates.values()), folds):
+        run(heat, share * heat / count, 0, heat / count)
         scored = judges.folds < heat
         each = dict(zip(candidates, (own[:, scored] for own in outputs()), strict=True))
-        for loser in _losers(target, candidates, each, judges.rows.on_rows(scored)):
-            del candidates[loser]
-    run(range(heat, max(each.trials for each in candidates.values())), share, heat / count, 1)
+        candidates = after_heat(target, candidates, each, judges.rows.on_rows(scored))
+    run(max(each.trials for each in candidates.values()), share, heat / count, 1)
     trials = [[done[c, n][0] for n in range(each.trials)] for c, each in candidates.items()]
     left = list(candidates.values())
     stack = Stack.of(target, left, outputs(), judges.rows).of_first(len(problem))
     return Selection(target, problem, folds, left, trials, stack)
 
 
-class _Judges(NamedTuple):
-    """The rows that trials are judged on: all of the `problem`'s, then those that may come again.
-
-    The first are held out by their fold. The others are judged by a trial that has seen them.
-    """
-
-    problem: Problem
-    rows: Problem
-    folds: np.ndarray
-
-    @classmethod
-    def of(cls, problem: Problem, folds: np.ndarray, groups: np.ndarray | None) -> "_Judges":
-        if groups is not None or not (again := likely_again(problem)).any():
-            return cls(problem, problem, folds)
-        rows = problem.on_rows(np.r_[np.arange(len(problem)), copied := np.flatnonzero(again)])
-        factors = np.r_[np.ones(len(problem)), again[copied]][:, None]
-        next_folds = (folds[copied] + 1) % (folds.max() + 1)
-        return cls(problem, replace(rows, weights=rows.weights * factors), np.r_[folds, next_folds])
-
-    def gathered(self, outcomes: list[Outcome]) -> np.ndarray:
-        """(stops, rows, K): for each row, the mean of the trials that it judges."""
-        total = np.zeros((len(outcomes[0][1]), *self.rows.targets.shape))
-        for trial, outputs in outcomes:
-            total[:, self.folds == trial.fold] += outputs
-        counts = np.bincount([trial.fold for trial, _ in outcomes], minlength=self.folds.max() + 1)
-        return total / np.maximum(counts, 1)[self.folds, None]
-
-
 def _tried(
     search: Search,
-    judges: _Judges,
+    judges: Judges,
     recipe: Recipe,
     candidate: int,
     number: int,
     in_heat: bool,
     known: JobState | None,
-) -> tuple[JobState, Outcome]:
+) -> tuple[JobState, Tried]:
     seed = int(np.random.SeedSequence([search.seed, candidate, number]).generate_state(1)[0])
     problem, folds = judges.problem, judges.folds[: len(judges.problem)]
     start = recipe, problem, folds, (fold := number % (int(folds.max()) + 1))
@@ -228,37 +196,6 @@ def _tried(
             how = search.encoder.groups(), seed, search.start_only
             state, trial = run_trial(*start, *how, known)
     return state, (trial, trial.outputs(judges.rows.features[judges.folds == fold]))
-
-
-def _heat(candidates: list[Candidate], folds: np.ndarray) -> int:
-    """After how many folds the losing kinds are dropped; 0 if there are too few rows to tell."""
-    needed = 1 + int(np.searchsorted(np.cumsum(np.bincount(folds)), tuning.HEAT_ROWS))
-    return needed if needed <= folds.max() and any(c.recipe.effort for c in candidates) else 0
-
-
-def _losers(
-    target: Target, candidates: dict[int, Candidate], each: dict[int, np.ndarray], rows: Problem
-) -> list[int]:
-    """The kinds of network that the stack can do without, from the one that it misses least."""
-
-    def error(without: list[int]) -> float:
-        stops = np.concatenate([own for c, own in each.items() if c not in without])
-        return rows.error(np.tensordot(target.stack(stops, rows), stops, 1)) + 1e-300
-
-    running, losers = [c for c in candidates if candidates[c].recipe.hidden], list[int]()
-    while len(running) > 1:
-        now = error(losers)
-        # A wide network is quick, so it has less to earn.
-        needed = {
-            c: tuning.WIDE_GAIN if candidates[c].recipe.effort else tuning.EXACT_GAIN
-            for c in running
-        }
-        merits = {c: (error([*losers, c]) / now - 1) / needed[c] for c in running}
-        if merits[worst := min(merits, key=merits.__getitem__)] >= 1:
-            break
-        running.remove(worst)
-        losers.append(worst)
-    return losers
 
 
 def group_count(groups: np.ndarray | None) -> int:

@@ -44,6 +44,20 @@ class Wide:
         sizes = [len(centres), *hidden, problem.targets.shape[1]]
         return cls(units, centres, scales, Network(sizes, activation="silu", output=problem.output))
 
+    def favouring(self, effects: np.ndarray) -> "Wide":
+        """With larger scales for the features that have larger `effects`."""
+        shares = effects / (effects.max() + 1e-300)
+        factors = (shares + tuning.LEAST_RELEVANCE) ** tuning.RELEVANCE_POWER
+        feature = np.unique(np.asarray(self.units.picks), return_inverse=True)[1]
+        return replace(self, scales=self.scales * (factors / np.sqrt((factors**2).mean()))[feature])
+
+    def unscaled(self, matrices: Matrices) -> Matrices:
+        """In float64, for the fixed units as they are."""
+        first, *later = (matrix.astype(float) for matrix in matrices)
+        first[:, :-1] *= self.scales
+        first[:, -1] -= first[:, :-1] @ self.centres
+        return [first, *later]
+
     def inputs(self, features: np.ndarray) -> np.ndarray:
         z = self.units(features.astype(np.float32))
         z -= self.centres.astype(np.float32)
@@ -55,7 +69,7 @@ class Wide:
     def outputs(self, matrices: Matrices, X: np.ndarray) -> np.ndarray:
         return self.forward(matrices, X).a[-1].T.astype(float)
 
-    def start(self, problem: Problem, rng: np.random.Generator) -> Descent:
+    def start(self, problem: Problem, rng: np.random.Generator, **options: float) -> Descent:
         """It begins by predicting the mean."""
         each = pairwise(self.network.sizes)
         matrices = [np.c_[rng.normal(0, n**-0.5, (units, n)), np.zeros(units)] for n, units in each]
@@ -63,7 +77,7 @@ class Wide:
         if problem.likelihood.of_classes:
             shares = np.average(problem.targets, 0, problem.weights[:, 0]).clip(1e-4, 1 - 1e-4)
             matrices[-1][:, -1] = np.log(shares / (1 - shares if len(shares) == 1 else 1))
-        return Descent(self.network, matrices, rng)
+        return Descent(self.network, matrices, rng, **options)
 
     def train(self, descent: Descent, X: np.ndarray, problem: Problem, rates: np.ndarray) -> None:
         """Censored values get new working targets a few times on the way."""
@@ -76,29 +90,22 @@ class Wide:
         self, matrices: Matrices, problem: Problem, beta: Any
     ) -> tuple[Posterior, Projection]:
         """The last layer's prior is as wide as its weights are; for classes, narrower."""
-        first, *later, last = (matrix.astype(float) for matrix in matrices)
-        first[:, :-1] *= self.scales
-        first[:, -1] -= first[:, :-1] @ self.centres
-        layers = (FixedLayer(m[:, :-1].T.copy(), m[:, -1].copy(), "silu") for m in (first, *later))
+        *hidden, last = self.unscaled(matrices)
+        layers = (FixedLayer(m[:, :-1].T.copy(), m[:, -1].copy(), "silu") for m in hidden)
         projection = self.units.then(*layers)
         network = Network(self.network.sizes[-2:], output=problem.output)
         w, loss = network.pack([(last[:, :-1], last[:, -1])]), problem.loss(network, projection)
         form = cheapest_form(loss, tuning.LAST_LAYER_WORK)
-        prior = (
-            len(w)
-            / (w @ w + 1e-6)
-            * (1 if problem.likelihood.has_noise else tuning.CLASS_PRECISION)
-        )
+        prior = len(w) / (w @ w + 1e-6)
+        prior *= 1 if problem.likelihood.has_noise else tuning.CLASS_PRECISION
         return laplace(loss, w, prior, noise_precision=beta, form=form), projection
 
     @classmethod
     def behind(cls, member: Member, problem: Problem) -> tuple["Wide", Matrices]:
         """The inverse of `member`, from its training rows."""
         below, *hidden = member.projection.layers
-        units, sizes = (
-            Projection(member.projection.picks, (below,)),
-            [len(h.biases) for h in hidden],
-        )
+        units = Projection(member.projection.picks, (below,))
+        sizes = [len(layer.biases) for layer in hidden]
         assert member.minibatches
         wide = cls.of(units, member.minibatches.scales, tuple(sizes), problem)
         first, *later = (np.c_[layer.weights.T, layer.biases] for layer in hidden)
@@ -180,13 +187,10 @@ def run_wide_trial(
 ) -> tuple[JobState, WideTrial]:
     """A job. With `to_the_end` it trains on even where the held-out error rises."""
     seen, rng = problem.on_rows(folds != fold), np.random.default_rng(seed)
-    picks = recipe.picks(seen)
-    numbers = sum(len(np.unique(seen.features[:200, pick])) > 2 for pick in picks)
-    most = int(np.clip(tuning.ALL_STEPS // max(1, numbers), *tuning.STEPS)) if recipe.stepped else 0
-    units, heights = with_steps(seen.features, picks, most)
+    units, heights = with_steps(seen.features, recipe.picks(seen), stepped=recipe.stepped)
     wide = Wide.of(units, recipe.first_weight_scale * heights, recipe.hidden, seen)
     if recipe.relevance:
-        wide = replace(wide, scales=known["scales"] if known else _by_relevance(wide, seen, rng))
+        wide = replace(wide, scales=known["scales"]) if known else _by_relevance(wide, seen, rng)
     trial = WideTrial(recipe, fold, wide, seen, problem.on_rows(folds == fold), seed)
     if known:
         trial.stops, trial.steps = _stops(known), known["steps"].tolist()
@@ -211,27 +215,19 @@ def continued(
     return descent.average
 
 
-def _by_relevance(wide: Wide, problem: Problem, rng: np.random.Generator) -> np.ndarray:
-    """New scales, by how much each feature moves a smaller network after a short training."""
+def _by_relevance(wide: Wide, problem: Problem, rng: np.random.Generator) -> Wide:
+    """Scaled by how much each feature moves a smaller network after a short training."""
     pilot = Wide.of(wide.units, wide.scales, tuning.PILOT_UNITS, problem)
     X, descent = pilot.inputs(problem.features), pilot.start(problem, rng)
-    pilot.train(
-        descent, X, problem, falling_rates(steps_for(len(X), tuning.PILOT_EFFORT), tuning.WIDE_RATE)
-    )
+    steps = steps_for(len(X), tuning.PILOT_EFFORT)
+    pilot.train(descent, X, problem, falling_rates(steps, tuning.WIDE_RATE))
     X = X[rng.permutation(len(X))[: tuning.PILOT_ROWS]]
     forward = pilot.forward(descent.average, X)
-    signs = rng.choice(
-        np.array([-1, 1], np.float32), forward.a[-1].shape
-    )  # one pass serves all outputs
+    # With random signs, one backward pass serves all outputs.
+    signs = rng.choice(np.array([-1, 1], np.float32), forward.a[-1].shape)
     changes = Backward(forward, signs).pull(forward.layout.layers[0]) * (X - np.roll(X, 1, 0)).T
-    _, starts, feature = np.unique(
-        np.asarray(wide.units.picks), return_index=True, return_inverse=True
-    )
-    effects = np.sqrt((np.add.reduceat(changes.astype(float), starts) ** 2).mean(1))
-    factors = (
-        effects / (effects.max() + 1e-300) + tuning.LEAST_RELEVANCE
-    ) ** tuning.RELEVANCE_POWER
-    return wide.scales * (factors / np.sqrt((factors**2).mean()))[feature]
+    starts = np.unique(np.asarray(wide.units.picks), return_index=True)[1]
+    return wide.favouring(np.sqrt((np.add.reduceat(changes.astype(float), starts) ** 2).mean(1)))
 
 
 def _state(stops: list[Matrices]) -> JobState:

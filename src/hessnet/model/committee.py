@@ -46,6 +46,12 @@ class Member:
     def w(self) -> np.ndarray:
         return self.posterior.w
 
+    @property
+    def n_weights(self) -> int:
+        """All that were trained, and so with a wide member's hidden layers."""
+        hidden = self.projection.layers[1:] if self.minibatches else ()
+        return self.network.n_weights + sum(each.weights.size + each.biases.size for each in hidden)
+
     def inputs(self, features: Array) -> Array:
         return self.projection(features)
 

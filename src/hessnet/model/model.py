@@ -83,7 +83,7 @@ class Model:
 
     @property
     def n_weights(self) -> int:
-        return sum(member.network.n_weights for member in self.members)
+        return sum(member.n_weights for member in self.members)
 
     def coded(self, X: Any) -> np.ndarray:
         return frames.coded(self.schema, X)

@@ -38,9 +38,8 @@ def effects(
             part, rest = parts[d], np.flatnonzero(encoder.column != d)
             unexplained = change[:, part] - change[:, rest] @ _regression(covariance, rest)[:, part]
             if (unexplained**2).sum() < tuning.RELATED * (change[:, part] ** 2).sum():
-                along = effect_of(change[:, part] @ _regression(covariance, part), np.sort(order))[
-                    0
-                ]
+                together = change[:, part] @ _regression(covariance, part)
+                along = effect_of(together, np.sort(order))[0]
                 shown[d] = np.minimum(own[d], np.maximum(along, effect_of(unexplained, part)[0]))
     return on_outputs, shown
 

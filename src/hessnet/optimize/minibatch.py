@@ -21,9 +21,13 @@ class Descent:
     """In float32. `average` holds the augmented matrices, smoothed over the last steps."""
 
     def __init__(
-        self, network: Network, matrices: list[np.ndarray], rng: np.random.Generator
+        self,
+        network: Network,
+        matrices: list[np.ndarray],
+        rng: np.random.Generator,
+        decay: float = tuning.WIDE_DECAY,
     ) -> None:
-        self.network, self.steps, self._rng = network, 0, rng
+        self.network, self.steps, self._rng, self._decay = network, 0, rng, decay
         self._matrices = [matrix.astype(np.float32) for matrix in matrices]
         self.average = [matrix.copy() for matrix in self._matrices]
         self._momenta = [np.zeros_like(matrix) for matrix in self._matrices]
@@ -80,7 +84,7 @@ class Descent:
         gradient += momentum
         step = gradient @ self._inverses[n]
         step *= rate * step.size**0.5 / (float(np.linalg.norm(step)) + 1e-12)
-        matrix[:, :-1] *= 1 - rate * tuning.WIDE_DECAY
+        matrix[:, :-1] *= 1 - rate * self._decay
         matrix -= step
         np.subtract(matrix, average, out=step)
         step *= max(1 / tuning.AVERAGED_STEPS, 4 / (self.steps + 4))
@@ -94,8 +98,5 @@ def batch_rows(rows: int) -> int:
 def falling_rates(steps: int, highest: float) -> np.ndarray:
     """Half a cosine, after a short rise."""
     step = np.arange(1, steps + 1)
-    return (
-        highest
-        * np.minimum(1, step / tuning.RISING_STEPS)
-        * np.cos(np.pi / 2 * step / (steps + 1)) ** 2
-    )
+    rise = np.minimum(1, step / tuning.RISING_STEPS)
+    return highest * rise * np.cos(np.pi / 2 * step / (steps + 1)) ** 2

@@ -302,7 +302,10 @@ class Numbers(Target):
         """Errors count in units of the usual error, and less where the committee is lost."""
         squares = real.squared_scale * [noise.shape.variance for noise in self.noises]
         usual = np.minimum(squares, np.quantile(squares, 0.98, axis=0)).mean(0)
-        weights = 1 / np.maximum(usual, teacher.model / 2)
+        # On a curved scale the RMSE hangs on the rows where the scale is steep.
+        in_units = (squares * self._stretches(real.outputs) ** 2).mean(0)
+        usual = np.minimum(usual, in_units / (self._stretches(teacher.outputs) ** 2 + 1e-300))
+        weights = 1 / np.maximum(usual, teacher.model / 4)
         allowed = len(self.names) * ((1 + tolerance) ** 2 - 1) / 2
         return SoftLabels(Problem(features, teacher.outputs, weights, "linear"), allowed)
 
@@ -331,6 +334,11 @@ class Numbers(Target):
     def _is_plain(self) -> bool:
         """Whether the networks give the expected values themselves."""
         return self._is_real and not any(self.tails)
+
+    def _stretches(self, outputs: np.ndarray) -> np.ndarray:
+        """Each family's slope, in knees."""
+        each = zip(self.families, (self.scale.centre + self.scale.spread * outputs).T, strict=True)
+        return np.stack([family.stretch(z) / family.knee + 0 * z for family, z in each], 1)
 
     def _of_noises(self, name: str) -> np.ndarray:
         return np.array([getattr(noise, name) for noise in self.noises])
