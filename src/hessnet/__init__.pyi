@@ -1,3 +1,4 @@
+from .analysis.optimum import GoalError as GoalError
 from .bayes.evidence import maximize_evidence as maximize_evidence
 from .bayes.posterior import Posterior as Posterior
 from .bayes.posterior import laplace as laplace

@@ -15,10 +15,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from hessnet.analysis import leave_one_out
+from hessnet.analysis.contributions import contributions
 from hessnet.analysis.distillation import pruned
+from hessnet.analysis.optimum import optimize
 from hessnet.analysis.refit import refit
+from hessnet.analysis.second_derivatives import hessian
+from hessnet.analysis.sensitivity import sobol
+from hessnet.analysis.suggestions import Runs, suggest
+from hessnet.analysis.training_rows import difference_from_training
 from hessnet.arrays.dask_rows import by_partition
-from hessnet.arrays.namespace import is_dask
+from hessnet.arrays.namespace import is_dask, require_shape
 from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part
 from hessnet.data.containers import as_table, plain
@@ -149,6 +155,27 @@ class Estimator(BaseEstimator):
         return self.model_.slopes(self._coded(X))
 
     @rowwise
+    def hessian(self, X: Any) -> np.ndarray:
+        """The second derivatives of the prediction by the inputs, likewise: (N, K, D, D)."""
+        return hessian(self.model_, self._coded(X))
+
+    @rowwise
+    def contributions(self, X: Any) -> np.ndarray:
+        """Each input's part in the prediction's distance from the average one: (N, K, D).
+
+        They are Shapley values, and add up to that distance exactly.
+        """
+        return contributions(self.model_, self._coded(X))
+
+    def sobol(self, *, bounds: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The share of the prediction's variance that each input causes alone, and in all.
+
+        Both are (K, D), for independent inputs that are even over their ranges or `bounds`.
+        """
+        with limited_threads(threads_for(self.n_jobs)):
+            return sobol(self.model_, bounds)
+
+    @rowwise
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log of each target's predictive density, or of its class's probability."""
         rows = self._rows(X, y)
@@ -221,6 +248,65 @@ class Estimator(BaseEstimator):
         """
         model, rows = self._current(), self._rows(X, y, sample_weight, **known)
         return copy(self)._hold(pruned(model, rows, progress, tolerance, keep, remove, method))
+
+    def optimize(
+        self,
+        goal: Any,
+        *,
+        bounds: Any = None,
+        fixed: Any = None,
+        limits: Any = None,
+        constraints: Any = None,
+        input_std: Any = None,
+        n: int = 1,
+    ) -> pd.DataFrame:
+        """The best settings, with their predictions: up to `n` different ones, the best first.
+
+        `goal` is "max", "min" or a value to reach, or a dict of these by target, which gives points
+        along their trade-off. For a classifier it is a class. `bounds` are (low, high) or a list of
+        categories by input, `fixed` a value by input, and `limits` (low, high) by target.
+        `constraints=[({"a": 1, "b": 1}, None, 400)]` reads a + b ≤ 400. With `input_std` the
+        settings are the best on average over those errors. They lie where the data support them,
+        unless bounds reach further. What cannot be had raises `GoalError`.
+        """
+        with limited_threads(threads_for(self.n_jobs)):
+            return optimize(self.model_, goal, bounds, fixed, limits, constraints, input_std, n)
+
+    def suggest(
+        self,
+        X: Any,
+        y: Any,
+        n: int,
+        *,
+        goal: Any = None,
+        candidates: Any = None,
+        bounds: Any = None,
+        fixed: Any = None,
+        limits: Any = None,
+        constraints: Any = None,
+    ) -> pd.DataFrame:
+        """The next `n` runs after X and y, in which a run without a result is still under way.
+
+        With a `goal` they have the most expected improvement, and without they teach the model
+        most. They come from the `bounds`, by default the ranges so far, or from a table of
+        `candidates`. The other options are those of `optimize`. If X has changed since the fit,
+        a copy of the model is refitted first.
+        """
+        X, y = _validated(self, X), plain(y)
+        require_shape(pending := pd.isna(pd.DataFrame(y)).all(axis=1).to_numpy(), (len(X),), "y")
+        done, y = X[~pending], (y if hasattr(y, "iloc") else np.asarray(y))[~pending]
+        model = self._current()
+        if difference_from_training(model, self._rows(done, y)):
+            model = self.refit(done, y).model_
+        if candidates is not None:
+            candidates = as_table(candidates)
+            if isinstance(candidates, pd.DataFrame) and set(model.schema.keys) < set(candidates):
+                candidates = candidates[list(model.schema.keys)]
+            candidates = pd.DataFrame(_validated(self, candidates)).set_axis(
+                model.schema.keys, axis=1
+            )
+        runs = Runs((coded := model.coded(X))[~pending], coded[pending])
+        return suggest(model, runs, n, goal, candidates, bounds, fixed, limits, constraints)
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file, which `hessnet.load` reads. It holds no code and no rows."""

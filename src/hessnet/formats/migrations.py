@@ -3,8 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 Node = dict[str, Any]
+
+_BACKGROUND_ROWS, _CATEGORY = 32, 3
 
 
 def _from_1(document: Node) -> None:
@@ -23,6 +26,7 @@ def _from_1(document: Node) -> None:
         column |= {"percent": False, "largest": largest if column["kind"] == "number" else None}
     for column in document["reading"]["targets"]:
         column |= {"percent": False, "largest": None}
+    document["background"] = _background(document["encoder"], document["reading"]["inputs"])
     for member in document["members"]:
         member |= {"projection": _projection(member["projection"]), "minibatches": None}
     if "noise" in document:
@@ -32,6 +36,27 @@ def _from_1(document: Node) -> None:
         document |= {"deviations": spread, "least_noise": 0 * spread}
         for noise in document["noise"]:
             noise |= {"skew": 0, "shift": 0, "usual_model": 0, "centring": 0}
+
+
+def _background(encoder: Node, inputs: list[Node]) -> Node:
+    """Independent columns: normal within their ranges, or with their marks' shares."""
+    rng, levels = np.random.default_rng(0), (np.arange(_BACKGROUND_ROWS) + 0.5) / _BACKGROUND_ROWS
+    centre, spread = encoder["columns_scale"]["centre"], encoder["columns_scale"]["spread"]
+    values = (centre + spread * ndtri(levels)[:, None]).clip(encoder["lowest"], encoder["highest"])
+    whole = np.array([column["kind"] in ("boolean", "category") for column in inputs])
+    for d in np.flatnonzero(whole):
+        values[:, d] = np.where(levels < 1 - centre[d], encoder["lowest"][d], encoder["highest"][d])
+        marks = np.flatnonzero((encoder["column"] == d) & (encoder["kind"] == _CATEGORY))
+        if len(marks) > 1:
+            shares = np.cumsum(encoder["features_scale"]["centre"][marks])
+            values[:, d] = encoder["parameters"][
+                marks[np.searchsorted(shares / shares[-1], levels)], 0
+            ]
+    return {
+        "values": rng.permuted(values, axis=0),
+        "gaps": np.zeros(values.shape, bool),
+        "whole": whole,
+    }
 
 
 def _projection(matrix: np.ndarray | None) -> Node:

@@ -52,6 +52,7 @@ def save(model: Model, path: str | Path) -> None:
         "encoder": parts.ENCODER.write(model.encoder),
         "region": parts.REGION.write(model.region),
         "structures": many(parts.STRUCTURE).write(model.structures),
+        "background": parts.BACKGROUND.write(model.background),
         "relevance": model.relevance,
         "rows": model.n_rows,
         "members": list(map(_member_node, model.members)),
@@ -104,6 +105,7 @@ def _model(document: Node) -> Model:
         parts.WHOLE.read(document["rows"]),
         parts.plain(dict).read(document["validation"]),
         Settings(**settings),
+        parts.BACKGROUND.read(document["background"]),
         many(parts.STRUCTURE).read(document["structures"]),
     )
 
@@ -166,6 +168,12 @@ def _check_columns(model: Model) -> None:
     by_feature = (*astuple(encoder.features_scale), encoder.kind, encoder.parameters)
     require(set(map(len, by_feature)) == {len(encoder.column)}, "features")
     require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(EFFECT + 1)), "features")
+    values, gaps, whole = astuple(model.background)
+    require(
+        values.size and values.shape == gaps.shape == (len(values), *whole.shape), "the background"
+    )
+    ends = [len(own or ()) or np.inf for own in encoder.categories]
+    require(len(whole) == D and (values < ends).all(), "the background")
     for own in model.structures:
         require(own.kind in ("units", "time") and own.widening.min() >= 0, "a structure")
         require(set(own.columns) <= set(range(D)), "a structure")

@@ -16,6 +16,7 @@ from hessnet.data.encoding import Encoder
 from hessnet.data.scale import Scale
 from hessnet.data.schema import Column
 from hessnet.derivatives.network import Network
+from hessnet.model.background import Background
 from hessnet.model.committee import Minibatches
 from hessnet.model.region import Cover, Region
 from hessnet.model.structure import Structure
@@ -124,6 +125,7 @@ _FIXED_WEIGHTS = Type(lambda value: (VECTOR if np.ndim(value) == 1 else MATRIX).
 _FIXED_LAYER = part(FixedLayer, weights=_FIXED_WEIGHTS, biases=VECTOR, activation=TEXT)
 PROJECTION = part(Projection, picks=optional(PLACES), layers=many(_FIXED_LAYER, tuple))
 MINIBATCHES = optional(part(Minibatches, steps=WHOLE, scales=VECTOR))
+BACKGROUND = part(Background, values=MATRIX, gaps=array("b", 2), whole=array("b", 1))
 COVER = part(Cover, features=PLACES, slopes=VECTOR, centres=MATRIX, radii=VECTOR)
 REGION = part(Region, features=PLACES, whitening=MATRIX, cover=COVER)
 STRUCTURE = part(

@@ -1,5 +1,6 @@
 """The fitted networks, and their joint outputs."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from hessnet.arrays.namespace import Array
 from hessnet.arrays.rows import in_blocks
+from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.posterior import Posterior
 from hessnet.derivatives.inverses import Exact
 from hessnet.derivatives.merging import FEW_ROWS, Merged
@@ -17,6 +19,7 @@ from hessnet.network.projection import Projection
 PRUNED = "pruned"
 
 _MERGED_WORK = 1_000_000  # rows × weights, up to which the members go through one network
+_THREADED_ROWS = 200
 _HELD_VALUES, _BLOCK_ROWS = 1_000_000, 100_000
 
 
@@ -80,7 +83,7 @@ class Committee(tuple[Member, ...]):
         if self[0].network.likelihood.inverse_link:  # they depend on the variances
             return self.moments(features)[0]
         if not self._merges(features):
-            return sum(member.share * member.outputs(features) for member in self)
+            return in_blocks(self._summed, features, rows=_BLOCK_ROWS)
         return self._merged.outputs(self._merged.forward(features)).T @ self._shares
 
     def moments(self, features: Array) -> tuple[Array, Array]:
@@ -98,16 +101,29 @@ class Committee(tuple[Member, ...]):
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """The derivatives of `outputs` by the features: (N, K, features)."""
         return in_blocks(
-            lambda rows: sum(m.share * m.slopes(rows) for m in self),
+            lambda rows: sum(self._each(lambda m: m.share * m.slopes(rows), rows)),
             features,
             rows=_BLOCK_ROWS // 5,
         )
+
+    def _summed(self, features: Array) -> Array:
+        return sum(self._each(lambda m: m.share * m.outputs(features), features))
+
+    def _each(self, function: Callable[[Member], Array], features: Array) -> Iterable[Array]:
+        """On several threads where there are rows enough, and a projection keeps each busy."""
+        many = (
+            type(features) is np.ndarray and _THREADED_ROWS[0] <= len(features) <= _THREADED_ROWS[1]
+        )
+        wide = many and any(member.projection.layers for member in self)
+        return parallel_map(function, self) if wide else map(function, self)
 
     def _own_moments(self, features: Array) -> tuple[Array, Array]:
         """Each member's `moments`, shaped (members, K, rows)."""
         exact = [form for m in self if isinstance(form := m.posterior.covariance, Exact)]
         if len(exact) < len(self) or not self._merges(features):
-            means, variances = zip(*(member.moments(features) for member in self), strict=True)
+            means, variances = zip(
+                *self._each(lambda m: m.moments(features), features), strict=True
+            )
             return np.stack(means), np.stack(variances)
         centred = self[0].network.likelihood.centred
         outputs = self._merged.outputs(forward := self._merged.forward(features))

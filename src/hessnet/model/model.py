@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -17,6 +17,7 @@ from hessnet.data import frames
 from hessnet.data.encoding import Encoder
 from hessnet.data.schema import Schema
 from hessnet.data.text import as_text
+from hessnet.model.background import Background
 from hessnet.model.committee import PRUNED, Committee
 from hessnet.model.region import Region
 from hessnet.model.relevance import effects
@@ -56,6 +57,7 @@ class Model:
     n_rows: int
     validation: Scores
     settings: Settings
+    background: Background
     structures: Sequence[Structure] = ()
     held_out: HeldOut | None = None
     """Only a fresh fit has it. It is not saved, and nor is what follows."""
@@ -65,7 +67,7 @@ class Model:
 
     @classmethod
     def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> "Model":
-        """With the region and the relevance that its training `rows` and their `features` show."""
+        """With the region, relevance and background of its training `rows` and their `features`."""
         encoder, target = (
             fields["encoder"],
             fields["target"].centred(features, fields["members"], rows),
@@ -75,7 +77,9 @@ class Model:
         some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
         slopes = np.sqrt((fields["members"].slopes(some) ** 2).mean((0, 1)))
         fields["region"] = Region.around(features, encoder, slopes, rows.censored)
-        return cls(**fields | {"relevance": np.sqrt((shown**2).mean(1))})
+        fields |= {"relevance": np.sqrt((shown**2).mean(1)), "background": None}
+        model = cls(**fields)
+        return replace(model, background=Background.of(rows.coded, rows.weights, model.expected))
 
     @property
     def is_pruned(self) -> bool:
@@ -104,7 +108,7 @@ class Model:
             beyond = partial(self.region.cover.variance, features)
             new = NewRows(coded, beyond, partial(self._widening, features))
             found = self.target.distribution(features, *self.members.moments(features), new)
-            if input_std is None or not (errors := self._input_errors(input_std, coded)).any():
+            if input_std is None or not (errors := self.input_errors(input_std, coded)).any():
                 return found
 
             def variance() -> np.ndarray:
@@ -143,19 +147,13 @@ class Model:
         return reduce(np.maximum, each) if each else None
 
     def _outputs_around(self, uncertain: Array, coded: np.ndarray, errors: np.ndarray) -> Array:
-        """(N, K, points), at a Latin hypercube of errors that is mirrored and made uncorrelated."""
-        count, rng = tuning.INPUT_POINTS, np.random.default_rng(0)
-        sizes = ndtri((np.arange(count // 2) + 0.5) / count)
-        half = np.transpose([rng.permutation(sizes) for _ in range(uncertain.sum())])
-        half *= rng.choice([-1, 1], half.shape)
-        left, _, right = np.linalg.svd(np.r_[half, -half], full_matrices=False)
-        points = np.zeros((count, len(uncertain)))
-        points[:, uncertain] = left[:, : count // 2] @ right[: count // 2]
-        points[:, uncertain] /= points[:, uncertain].std(0)
+        """(N, K, points)."""
+        points = error_points(uncertain, count := tuning.INPUT_POINTS)
         around = (coded[:, None] + errors[:, None] * points).reshape(-1, coded.shape[1])
         return self.members.outputs(self.encoder.features(around)).reshape(len(coded), count, -1).mT
 
-    def _input_errors(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
+    def input_errors(self, input_std: Any, coded: np.ndarray) -> np.ndarray:
+        """A standard deviation for each cell."""
         if isinstance(input_std, Mapping | pd.Series):
             names = as_text(self.schema.keys)
             input_std = dict(zip(as_text(input_std.keys()), dict(input_std).values(), strict=True))
@@ -167,6 +165,18 @@ class Model:
         if not np.all((errors >= 0) & (errors < np.inf)):
             raise ValueError("input_std must be finite and not negative")
         return np.broadcast_to(errors * ~self.encoder.labelled, coded.shape)
+
+
+def error_points(uncertain: np.ndarray, count: int) -> np.ndarray:
+    """Standard normal errors in some columns: a Latin hypercube, mirrored and made uncorrelated."""
+    rng, sizes = np.random.default_rng(0), ndtri((np.arange(count // 2) + 0.5) / count)
+    half = np.transpose([rng.permutation(sizes) for _ in range(uncertain.sum())])
+    half *= rng.choice([-1, 1], half.shape)
+    left, _, right = np.linalg.svd(np.r_[half, -half], full_matrices=False)
+    points = np.zeros((count, len(uncertain)))
+    points[:, uncertain] = left[:, : count // 2] @ right[: count // 2]
+    points[:, uncertain] /= points[:, uncertain].std(0)
+    return points
 
 
 def model_of(fitted: Any) -> Model:

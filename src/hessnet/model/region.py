@@ -44,25 +44,26 @@ class Cover:
         reach = np.quantile((distances / radii).min(1), tuning.COVERED)
         return cls(features, slopes, centres, radii * reach)
 
-    def distance(self, features: Array) -> Array:
-        """From the nearest ball, shaped (N, 1); 0 inside one."""
+    def depth(self, features: Array) -> Array:
+        """How far inside a ball each row lies, shaped (N, 1); below 0 outside them all."""
         points = features.take(self.features, axis=1) * self.slopes
         squares = np.square(points).sum(1, keepdims=True) + np.square(self.centres).sum(1)
         distances = np.sqrt(np.maximum(squares - points @ (2 * self.centres.T), 0))
-        return np.maximum(-np.max(self.radii - distances, axis=1), 0)[:, None]
+        return np.max(self.radii - distances, axis=1)[:, None]
 
     def variance(self, features: Array) -> Array:
         """Of a standardised target. A function leaves its course as a parabola, then as a line."""
         if not len(self.radii):
             return 0.0
-        distance = in_blocks(self.distance, features)
+        distance = np.maximum(-in_blocks(self.depth, features), 0)
         return np.square(np.square(distance) / (distance + tuning.BENDING * self.radii.mean()))
 
-    def excludes(self, features: np.ndarray) -> np.ndarray:
+    def room(self, features: np.ndarray) -> np.ndarray:
+        """How far each row may move before it is marked, shaped (N, 1)."""
         if not len(self.radii):
-            return np.zeros(len(features), bool)
+            return np.ones((len(features), 1))
         margin = max(tuning.HOLE_MARGIN * self.slopes.max(), np.median(self.radii) / 2)
-        return in_blocks(self.distance, features)[:, 0] > margin
+        return in_blocks(self.depth, features) + margin
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,13 @@ class Region:
         beyond = (coded < encoder.lowest - margin) | (coded > encoder.highest + margin)
         beyond = np.where(encoder.labelled, coded < 0, beyond)
         beyond |= np.isnan(coded) & ~encoder.has(MISSING) & (encoder.highest > encoder.lowest)
-        features = encoder.features(coded)
-        apart = ((features[:, self.features] @ self.whitening) ** 2).sum(1) > 1
-        return beyond.any(1) | ((apart | self.cover.excludes(features)) & ~np.isnan(coded).any(1))
+        apart = (self.room(encoder.features(coded)) < 0).any(1)
+        return beyond.any(1) | (apart & ~np.isnan(coded).any(1))
+
+    def room(self, features: np.ndarray) -> np.ndarray:
+        """(N, 2), in the ellipsoid and in the cover; below 0 for a row outside."""
+        squares = ((features[:, self.features] @ self.whitening) ** 2).sum(1)
+        return np.c_[1 - squares, self.cover.room(features)]
 
 
 def _clusters(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

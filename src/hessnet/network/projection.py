@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hessnet.arrays.namespace import Array, cast, take
+from hessnet.arrays.rows import in_blocks
 from hessnet.network.activations import ACTIVATIONS
+
+_BLOCK_ROWS = 256  # so that the layers stay in the cache
 
 
 class FixedLayer(NamedTuple):
@@ -29,6 +32,11 @@ class Projection:
     layers: tuple[FixedLayer, ...] = ()
 
     def __call__(self, features: Array) -> Array:
+        if type(features) is np.ndarray and self.layers:
+            return in_blocks(self._through, features, rows=_BLOCK_ROWS)
+        return self._through(features)
+
+    def _through(self, features: Array) -> Array:
         z = self._picked(features)
         for layer in self.layers:
             z = ACTIVATIONS[layer.activation].value(layer.a(z))

@@ -85,6 +85,21 @@ class Marginal:
         sides = self._mixed(self.shape.above(lower)), self._mixed(self.shape.below(upper))
         return np.minimum(2 * np.minimum(*sides), 1) * ~self.family.impossible(y, censored)
 
+    def between(self, low: float, high: float) -> np.ndarray:
+        """The probability of a value from `low` to `high`."""
+        family = self.family
+        low, high = (np.ceil(low), np.floor(high)) if family.name == "count" else (low, high)
+        if low > min(high, family.ends[1]) or high < family.ends[0]:
+            return np.zeros((len(self.locations), 1))
+        lower, upper = (
+            family.cells(np.array(end), 0)[side] for side, end in enumerate((low, high))
+        )
+        below = [
+            self._mixed(self.shape.below(self._errors(end).clip(-1e100, 1e100)))
+            for end in (lower, upper)
+        ]
+        return below[1] - below[0]
+
     def _errors(self, z: np.ndarray) -> np.ndarray:
         standard = np.where(
             np.isinf(z), z, ((z - self.centre) / self.spread).clip(-_FARTHEST, _FARTHEST)

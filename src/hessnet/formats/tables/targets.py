@@ -12,7 +12,7 @@ from hessnet.formats.tables.options import TableError, listed
 from hessnet.formats.tables.table import Table
 from hessnet.targets.classes import MOST_CLASSES
 
-LEAST_ROWS = 10
+LEAST_ROWS = 5
 
 
 class Targets:
