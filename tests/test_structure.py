@@ -23,12 +23,27 @@ def test_every_tuned_constant_is_used():
     assert used == {name for name in vars(tuning) if name.isupper()}
 
 
-def test_the_command_predicts_without_scikit_learn_or_matplotlib(tmp_path):
-    kept = Path(__file__).parent / "files" / "kept" / "version-1"
-    command = ["predict", f"{kept}/regression.hessnet", f"{kept}/rows.csv", "--out", "out.csv"]
-    code = f"import sys, hessnet.cli.process as p; p.run({command}); print(*sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (tmp_path / "out.csv").exists()
-    assert not {"sklearn", "matplotlib"} & set(done.stdout.split())
+def test_the_command_uses_a_saved_model_without_the_slow_libraries(tmp_path):
+    kept = Path(__file__).parent / "files" / "kept" / "version-2"
+    rows = str(kept / "rows.csv")
+    targets = {f"{kept}/regression.hessnet": "1,1", f"{kept}/two-classes.hessnet": "True"}
+    commands = [
+        command
+        for model, target in targets.items()
+        for command in (
+            ["predict", model, rows],
+            ["export", model, "--out", "model.c"],
+            ["explain", model, "--data", rows, "--target", target],
+        )
+    ]
+    code = f"""
+import sys
+from hessnet.cli.process import run
+assert not any(map(run, {commands}))
+print(*sys.modules)"""
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, encoding="utf-8")
+    loaded = set(printed.splitlines()[-1].split())
+    slow = {"sklearn", "matplotlib", "joblib", "rich", "llvmlite", "jinja2"}
+    slow |= {f"scipy.{part}" for part in ("optimize", "spatial", "cluster", "stats")}
+    assert "hessnet.formats.model_file" in loaded
+    assert not slow & loaded

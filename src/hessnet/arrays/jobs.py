@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
-
 from hessnet.arrays.threads import Outcome, Task, available_threads, parallel_map
 
 
 def chosen_backend_jobs() -> int:
     """How many jobs a `joblib.parallel_config` around this call runs elsewhere at once, or 0."""
+    from joblib.parallel import get_active_backend  # slow to load, and only a fit needs it
+
     backend, jobs = get_active_backend(prefer="threads")
     if getattr(backend, "supports_sharedmem", False):
         return 0
@@ -27,6 +26,8 @@ def run_jobs(
     finished: Callable[[int, Outcome], Any] = lambda number, outcome: None,
 ) -> list[Outcome]:
     """`work` of each task, in order. In another process it must set its own threads."""
+
+    from joblib import Parallel, delayed
 
     def run(number: int) -> Outcome:
         finished(number, outcome := work(tasks[number]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from hessnet.arrays.devices import is_accelerated
 from hessnet.arrays.namespace import Array, empty
-from hessnet.arrays.threads import CORES, check_cancelled, parallel_map, single_blas
+from hessnet.arrays.threads import check_cancelled, cores, parallel_map, single_blas
 
 BLOCK_BYTES = 6 << 20
 """What one block may hold: within the cache, yet enough to make Python's share small."""
@@ -123,7 +123,8 @@ def _lanes(rows: int, itemsize: int, cost: Cost, accelerated: bool) -> tuple[tup
     lane_work = (_WAKING if cost.compiled else 6 * _WAKING) + 3 * itemsize * cost.total
     worth_waking = rows * row_work // lane_work
     room = _TOTALS_BYTES // (cost.total * itemsize)
-    count = 1 if accelerated else max(1, min(CORES, room, worth_waking, rows // cost.least_rows))
+    most = 1 if accelerated else min(room, worth_waking, rows // cost.least_rows)
+    count = min(most, cores()) if most > 1 else 1
     head_start = _WAKING // row_work // 2  # the calling thread works on while the others wake
     inner = [(head_start + (rows - head_start) * i // count) for i in range(1, count)]
     ends = sorted({0, rows, *(min(rows, round(end / _ROUND) * _ROUND) for end in inner)})

@@ -10,17 +10,22 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cache
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
-
-from joblib import cpu_count
 
 from hessnet.arrays.blas import SingleBlas
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-CORES: int = cpu_count()
+
+@cache
+def cores() -> int:
+    """How many this process may use, under any limit of its container."""
+    from joblib import cpu_count  # slow to load, and work on a few rows never asks
+
+    return cpu_count()
 
 
 class _Share(NamedTuple):
@@ -53,7 +58,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def available_threads() -> int:
-    return _share.get().threads or min(single_blas.threads_outside(), default=CORES)
+    return _share.get().threads or min(single_blas.threads_outside() or [cores()])
 
 
 def check_cancelled() -> None:

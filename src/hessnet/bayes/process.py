@@ -7,8 +7,7 @@ that kernel. Student's t with 5 degrees of freedom is the spectrum of the Matér
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import gammaincinv
+import scipy
 
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
@@ -39,7 +38,9 @@ def fit_process(
     rng = np.random.default_rng(seed)
     # High frequencies are rare but give the detail, so they are drawn more often and weigh less.
     steps, power = (np.arange(M) + 0.5) / M, tuning.DETAIL_POWER
-    spectrum = rng.standard_normal((D, M)) / np.sqrt(2 * gammaincinv(2.5, steps**power) / 5)
+    spectrum = rng.standard_normal((D, M)) / np.sqrt(
+        2 * scipy.special.gammaincinv(2.5, steps**power) / 5
+    )
     shares = np.tile(power * steps ** (power - 1) / M, 2)
     weights, errors = np.broadcast_arrays(weights, errors, targets)[:2]
     priors = [(tuning.USUAL_LENGTH * D**0.5, tuning.LENGTH_SPREAD)] * D
@@ -75,7 +76,9 @@ def fit_process(
         :starts
     ]:  # few rows can be read as a curve or as noise
         start = np.log(np.r_[usual[:D] / shorter, np.ones(K), np.full(K, noise)])
-        found.append(minimize(surprise, start, jac=True, bounds=bounds, options=options))
+        found.append(
+            scipy.optimize.minimize(surprise, start, jac=True, bounds=bounds, options=options)
+        )
     lengths, signals, noises = np.split(np.exp(min(found, key=lambda f: f.fun).x), [D, D + K])
     sines = FixedLayer(
         np.tile(spectrum / lengths[:, None], 2), np.repeat([0, np.pi / 2], M), "sine"

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from hessnet.cli.console import check_output, output, tell
-from hessnet.cli.progress import progress_bar
 from hessnet.cli.reasons import Influences, input_errors, slope_columns
 from hessnet.data.encoding import MISSING
+from hessnet.fit.runner import Progress, silent
 from hessnet.formats.model_file import load
 from hessnet.formats.tables import CellBlock, Options
 from hessnet.formats.tables.matching import Matched
@@ -50,7 +51,7 @@ def run(model_path: Path, data: Path, options: Options, extras: Extras, out: Pat
     errors = input_errors(extras.input_std, matched)
     influences = extras.influence and Influences(model, extras.influence, options)
     shown = table.is_long and not (out is None and sys.stdout.isatty())
-    with output(out) as file, progress_bar(shown=shown, announced=False) as progress:
+    with output(out) as file, _progress(shown) as progress:
         for number, (block, X) in enumerate(matched.blocks()):
             coded = model.coded(X)
             with np.errstate(over="ignore", invalid="ignore"):
@@ -64,6 +65,14 @@ def run(model_path: Path, data: Path, options: Options, extras: Extras, out: Pat
             file.write(as_csv(zip(*_as_typed(block), *added.values(), strict=True)))
             progress("Predicting", round(1000 * table.share_read), 1000)
     tell([*table.notes, *doubts.notes()])
+
+
+def _progress(shown: bool) -> AbstractContextManager[Progress]:
+    if not shown:
+        return nullcontext(silent)
+    from hessnet.cli.progress import progress_bar  # Rich loads slower than a short table is read
+
+    return progress_bar(announced=False)
 
 
 def _as_typed(block: CellBlock) -> Iterator[Iterable[str]]:

@@ -1,15 +1,20 @@
 """How the command starts and ends: exit statuses, signals and closed pipes."""
 
+import gc
 import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from hessnet.formats.atomic import discard_drafts
 
+_IMPORT_SECONDS = 2  # enough on a slow machine, and too short for garbage to pile up
+
 
 def main() -> None:
+    _postpone_collection()
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -21,6 +26,7 @@ def main() -> None:
         sys.stdout.flush()
     except OSError:  # what is left in the buffer would fail again as Python ends
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # or Python would take every library apart, object by object, as it ends
     sys.exit(status)
 
 
@@ -36,6 +42,14 @@ def run(arguments: Sequence[str]) -> int:
         print(f"hessnet: {_cause(error)}", file=sys.stderr)
         return 2
     return 0
+
+
+def _postpone_collection() -> None:
+    """Imports make many objects and no garbage. Searching them is a fifth of a short command."""
+    gc.disable()
+    resuming = threading.Timer(_IMPORT_SECONDS, gc.enable)
+    resuming.daemon = True
+    resuming.start()
 
 
 def _cause(error: Exception) -> str:

@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
-from hessnet.fit.runner import Progress, silent
+from hessnet.fit.runner import Progress
 
 _LINE_SECONDS = 20  # between lines, where there is no terminal to redraw a bar in
 _LEAST_SECONDS = 2  # of a stage, before its pace is believed
@@ -37,11 +37,8 @@ class Pace(bars.ProgressColumn):
 
 
 @contextmanager
-def progress_bar(*, shown: bool = True, announced: bool = True) -> Iterator[Progress]:
+def progress_bar(*, announced: bool = True) -> Iterator[Progress]:
     """A bar in a terminal. Elsewhere a line as each stage is `announced`, and every 20 s."""
-    if not shown:
-        yield silent
-        return
     console, pace, said = Console(stderr=True), Pace(), time.monotonic()
     columns = bars.TextColumn("{task.description}"), bars.BarColumn(), pace
     with bars.Progress(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hessnet.analysis.leave_one_out import influence
 from hessnet.formats.tables import Options
 from hessnet.formats.tables.matching import Matched
 from hessnet.model.model import Model
@@ -51,6 +50,8 @@ class Influences:
         self.model, self.rows, self.lines = model, found.rows, found.X.index.to_numpy()
 
     def columns(self, coded: np.ndarray) -> dict[str, Any]:
+        from hessnet.analysis.leave_one_out import influence  # it brings much of the fit with it
+
         model, cells = self.model, []
         width = len(model.target.output_names) * len(model.members)
         step = max(1, _INFLUENCE_VALUES // (len(self.lines) * width))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.optimize  # noqa: F401  Loaded now, and not by several workers on the fit's clock.
 
 from hessnet import tuning
 from hessnet.arrays.devices import checked_device, plain_memory_errors

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.vq import vq
-from scipy.spatial.distance import cdist
+import scipy
 
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
@@ -36,7 +35,7 @@ class Cover:
         if len(points) < tuning.LEAST_CLUSTER or not len(features):
             return cls(features, slopes, np.zeros((0, len(features))), np.zeros(0))
         centres, owner = _clusters(points)
-        sizes, distances = np.bincount(owner), cdist(points, centres)
+        sizes, distances = np.bincount(owner), scipy.spatial.distance.cdist(points, centres)
         # As a new row would find them: its own centre was drawn towards it.
         distances[np.arange(len(points)), owner] *= sizes[owner] / (sizes[owner] - 1)
         squares = distances[np.arange(len(points)), owner] ** 2
@@ -111,7 +110,7 @@ def _clusters(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = np.clip(len(points) // tuning.CLUSTER_ROWS, 1, tuning.MOST_CLUSTERS)
     centres = points[np.random.default_rng(0).permutation(len(points))[:count]]
     for step in range(100):
-        owner = np.unique(vq(points, centres)[0], return_inverse=True)[1]
+        owner = np.unique(scipy.cluster.vq.vq(points, centres)[0], return_inverse=True)[1]
         sizes = np.bincount(owner)
         centres = np.stack([np.bincount(owner, axis) / sizes for axis in points.T], axis=1)
         if step >= 5 and sizes.min() >= tuning.LEAST_CLUSTER:

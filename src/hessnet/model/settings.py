@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.arrays.threads import CORES, available_threads
+from hessnet.arrays.threads import available_threads, cores
 from hessnet.targets.families import asked_family
 
 MOST_MEMBERS = 200
@@ -72,7 +72,7 @@ def threads_for(n_jobs: Any) -> int:
     jobs = 1 if n_jobs is None else n_jobs
     if not isinstance(jobs, Integral) or jobs == 0:
         raise ValueError(f"n_jobs must be a whole number other than 0, not {jobs!r}")
-    return int(jobs) if int(jobs) > 0 else max(1, min(CORES + 1 + int(jobs), available_threads()))
+    return int(jobs) if int(jobs) > 0 else max(1, min(cores() + 1 + int(jobs), available_threads()))
 
 
 def _is_auto(value: Any) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from hessnet.optimize.objective import Objective, Report
 
@@ -60,7 +60,7 @@ def _run(
         elif (rejections := rejections + 1) > _MOST_REJECTIONS:
             raise StopIteration
 
-    optimize.minimize(
+    scipy.optimize.minimize(
         value_and_gradient,
         w,
         jac=True,

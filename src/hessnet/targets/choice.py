@@ -9,8 +9,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import ndtri
+import scipy
 
 from hessnet import tuning
 from hessnet.bayes.process import fit_process
@@ -104,7 +103,7 @@ class _Referee:
         self.y, self.censored, self.half = y, censored, max(step, 1e-9 * np.ptp(y)) / 2
         # The lengths come from the ranks, which are the same on every scale.
         ranks = (np.sort(y).searchsorted(y) + np.sort(y).searchsorted(y, "right")) / (2 * len(y))
-        scores, ones = ndtri(ranks)[:, None], np.ones((len(y), 1))
+        scores, ones = scipy.special.ndtri(ranks)[:, None], np.ones((len(y), 1))
         if X.shape[1] > tuning.PROCESS_INPUTS:
             X = X[:, screened(X, scores, ones, tuning.NOISE_INPUTS)]
         few = slice(tuning.PROCESS_VALUES)
@@ -137,7 +136,9 @@ class _Referee:
             ends = ((end - mean) / scales(logs) for end in (lower, upper))
             return float(logs[1] ** 2 / 8 - _SHAPE.log_chance(*ends).sum())
 
-        found = minimize(surprise, np.zeros(2), bounds=[(-9, 9)] * 2, options={"ftol": 1e-4})
+        found = scipy.optimize.minimize(
+            surprise, np.zeros(2), bounds=[(-9, 9)] * 2, options={"ftol": 1e-4}
+        )
         nodes = mean[:, None] + scales(found.x)[:, None] * _SHAPE.nodes
         misses = (family.value(centre + spread * nodes) @ QUADRATURE - self.y) / np.ptp(self.y)
         # That no value is negative speaks for a bound at 0, by as many as would have passed it.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
@@ -240,6 +240,8 @@ def _calibrate(
         tuning.SKEWS,
         (-3 * shifted, 3 * shifted),
     ]
-    *logs, skew, shift = minimize(surprise, usual, method="L-BFGS-B", bounds=bounds).x.tolist()
+    *logs, skew, shift = scipy.optimize.minimize(
+        surprise, usual, method="L-BFGS-B", bounds=bounds
+    ).x.tolist()
     scale, factor, degrees = np.exp(logs).tolist()
     return scale, factor, Shape(degrees, skew), shift

@@ -1,7 +1,7 @@
 """How much each candidate counts, judged by its predictions for rows that it had not seen."""
 
 import numpy as np
-from scipy.optimize import minimize, nnls
+import scipy
 
 from hessnet import tuning
 from hessnet.targets.problem import Problem
@@ -21,7 +21,9 @@ def least_squares(predictions: np.ndarray, problem: Problem) -> np.ndarray:
     gram += np.diag(1e-9 * gram.diagonal() + 1e-12)
     # The least wᵀ gram w on the simplex has the direction of this non-negative solution.
     root = np.linalg.cholesky(gram)
-    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=1000)[0]
+    weights = scipy.optimize.nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=1000)[
+        0
+    ]
     return weights / weights.sum()
 
 
@@ -42,4 +44,4 @@ def least_cross_entropy(logits: np.ndarray, problem: Problem) -> np.ndarray:
 
     start = np.full(len(logits), 1 / len(logits))
     bounds = [(1e-9, None)] * len(start)
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
