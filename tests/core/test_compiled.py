@@ -1,10 +1,13 @@
 """Compiled passes against the same lines on NumPy."""
 
+import math
+
 import numpy as np
 import pytest
 from problems import assert_close, compiling, random_problem
 
 import hessnet as hn
+from hessnet.arrays.namespace import erfc
 from hessnet.compiler import program
 from hessnet.compiler.emitter import Registers
 from hessnet.network import passes
@@ -58,7 +61,7 @@ def test_wide_layers_and_labels_on_each_kind_of_processor(registers, dtype, monk
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("name", ["exp", "tanh", "log", "log1p"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "tanh", "log", "log1p"])
 def test_elementary_functions_to_the_last_bits(name, dtype):
     sizes = np.r_[0, np.geomspace(1e-30, 2000, 20_001), np.nan]
     sizes = sizes[1:] if name == "log" else sizes
@@ -71,6 +74,15 @@ def test_elementary_functions_to_the_last_bits(name, dtype):
     with np.errstate(over="ignore"):
         expected = getattr(np, name)(x.astype(float)).astype(dtype)
     np.testing.assert_allclose(found, expected, rtol=4 * limits.eps, atol=limits.smallest_subnormal)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_erfc_loses_no_more_than_squaring_its_argument_does(dtype):
+    x = (np.arange(-6 * 64, 28 * 64) / 64).astype(dtype)[:, None]  # their squares are exact
+    found, limits = np.empty_like(x), np.finfo(dtype)
+    program.Program(lambda columns: erfc(columns[0]), x.dtype, [1], [])(len(x), [], [x], found)
+    expected = [[math.erfc(each)] for each in x.ravel().tolist()]
+    np.testing.assert_allclose(found, expected, rtol=16 * limits.eps, atol=limits.tiny)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

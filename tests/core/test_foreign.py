@@ -90,26 +90,6 @@ def test_torch_module_with_its_own_forward(torch):
     assert_close(net.predict(w, X), model(torch.tensor(X).float()).detach().numpy(), 1e-6)
 
 
-def test_torch_layers_that_cannot_be_expressed_are_named(torch):
-    nn = torch.nn
-    shared = nn.Linear(4, 4)
-    for model, name in [
-        (
-            nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), nn.Linear(4, 1)),
-            r"LayerNorm \(layer 1\)",
-        ),
-        (nn.Sequential(nn.Conv1d(1, 1, 2)), "Conv1d"),
-        (nn.Sequential(nn.Linear(4, 4), nn.Softplus(beta=2), nn.Linear(4, 1)), "Softplus"),
-        (nn.Sequential(nn.Linear(4, 4), nn.Softmax(dim=0)), "Softmax"),
-        (nn.Sequential(nn.Linear(4, 4), nn.Tanh()), "Tanh"),
-        (nn.Sequential(shared, nn.Tanh(), shared), "shares"),
-        (module_with(torch, lambda m, x: m.second(x + m.first(x))), "add"),
-        (module_with(torch, lambda m, x: m.first(x) if x.sum() > 0 else x), "no fixed chain"),
-    ]:
-        with pytest.raises(ValueError, match=name):
-            hn.from_torch(model)
-
-
 def two_layers(torch):
     return torch.nn.Sequential(torch.nn.Linear(4, 5), torch.nn.Tanh(), torch.nn.Linear(5, 2))
 

@@ -104,7 +104,7 @@ def test_a_wrong_shape_names_both_shapes(call, shapes):
     [
         (lambda: hn.Network([3]), "sizes"),
         (lambda: hn.Network([3, 0, 1]), "sizes"),
-        (lambda: hn.Network([3, 2, 1], activation="gelu"), "unknown activation 'gelu'"),
+        (lambda: hn.Network([3, 2, 1], activation="mish"), "unknown activation 'mish'"),
         (lambda: hn.Network([3, 2, 1], activation=["tanh", "relu"]), "2 activations"),
         (lambda: hn.Network([3, 1], output="softmax"), "two or more"),
         (lambda: hn.Network([3, 2, 1], skips=[(2, 0)]), "skip"),

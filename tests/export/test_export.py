@@ -122,6 +122,23 @@ def test_a_target_matches_as_tables_and_written_out(
     check(kind(task), new_rows(), tmp_path / f"model{suffix}", "target" in task)
 
 
+@pytest.mark.parametrize("most", [0, pytest.param(10**6, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("suffix", RUNNERS)
+def test_rectifiers_and_their_slopes_are_exported(suffix, most, tmp_path, monkeypatch):
+    monkeypatch.setattr(dialect, "_MOST_WRITTEN_OUT", most)
+    model, names = (
+        fitted("one target"),
+        ["gelu", "gelu_tanh", "elu(2)", "leaky_relu", "softplus(3)"],
+    )
+    inputs = model.model_.encoder.features(model.model_.coded(table()[0]))
+    net = hn.Network([inputs.shape[1], 2, 2, 2, 2, 2, 1], activation=names)
+    loss = hn.Loss(net, inputs, net.predict(net.init(1), inputs))
+    posterior = hn.laplace(loss, net.init(0), hn.Prior.weight_decay(net, 1.0))
+    members = Committee([Member("deep", 1.0, posterior, Projection())])
+    model = model.holding(replace(model.model_, members=members))
+    check(model, new_rows(), tmp_path / f"model{suffix}", error_bars=True)
+
+
 @cache
 def pruned():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)).astype(np.float32))

@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy
 from array_api_compat import array_namespace, is_torch_array
 
 Array: TypeAlias = Any
@@ -121,6 +122,11 @@ def squared_lengths(columns: Array) -> Array:
     if type(columns) is np.ndarray:
         return np.einsum("...wn,...wn->...n", columns, columns)  # with no array of the squares
     return namespace(columns).square(columns).sum(-2)
+
+
+def erfc(array: Array) -> Array:
+    """1 − erf, which NumPy and the array standard lack."""
+    return array.erfc() if is_torch_array(array) else scipy.special.erfc(array)
 
 
 def product(left: Array, right: Array) -> Array:

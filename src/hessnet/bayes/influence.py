@@ -19,7 +19,7 @@ def left_out_shifts(posterior: Posterior, loss: Loss, X: np.ndarray | None = Non
     At the row itself, shaped (N, K); or at each of the M rows of `X`, shaped (N, M, K).
     """
     network, K = posterior.network, posterior.network.sizes[-1]
-    matrices = network.layout.matrices(posterior.w)
+    matrices = network.layout.weight_matrices(posterior.w)
     most = _most_leverage(posterior)
     asked = None if X is None else posterior.whitened(Forward(network.layout, matrices, X))
 

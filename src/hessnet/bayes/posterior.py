@@ -136,7 +136,7 @@ class Posterior:
         self, X: Any, term: Callable[[Forward], Array], shape: tuple[int, ...], cost: Cost
     ) -> np.ndarray:
         layout, w = self.network.layout, beside(self.w, self.covariance.like)
-        X, matrices = beside(self.network.checked_inputs(X), w), layout.matrices(w)
+        X, matrices = beside(self.network.checked_inputs(X), w), layout.weight_matrices(w)
 
         def of_block(block: Block) -> Array:
             return term(Forward(layout, matrices, block.columns[0]))

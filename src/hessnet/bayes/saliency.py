@@ -17,6 +17,8 @@ def parts_of(network: Network, part: Part) -> list[np.ndarray]:
     """For each weight, hidden unit or input that is left, the weights that carry it onward."""
     if part == "weights":
         return list(np.arange(network.n_weights)[:, None])
+    if network.fixed is not None:
+        raise ValueError(f"fixed connections would still carry the {part}; remove weights instead")
     _, source, unit = connections(network)
     owner = np.where(
         source > 0 if part == "units" else source == 0, source * max(network.sizes) + unit, -1
@@ -65,7 +67,7 @@ def without(network: Network, w: np.ndarray, removed: np.ndarray) -> tuple[Netwo
     """The network without the `removed` weights, nor any that then lead nowhere."""
     layout, present = network.layout, np.ones(len(w))
     present[removed] = 0
-    matrices = layout.matrices(present)
+    matrices = layout.split(layout.completed(present) != 0)
     for layer in layout.layers[-2:0:-1]:
         used = sum(matrices[n][:, columns].sum(0) for n, columns in layer.consumers)
         matrices[layer.number][used == 0] = 0

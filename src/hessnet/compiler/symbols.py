@@ -121,7 +121,7 @@ class Tape:
         return True
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if isinstance(function := getattr(np, name, None), np.ufunc) or name == "where":
+        if isinstance(function := getattr(np, name, None), np.ufunc) or name in ("where", "erfc"):
             return lambda *operands: self.elementwise(
                 getattr(function, "__name__", name), *operands
             )

@@ -6,11 +6,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy
 from llvmlite import ir
 
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits set
 _PI_PARTS = 3.140625, 0.0009675025939941406, 1.5099580252808664e-07, -3.4302490200117637e-15
 _PI_PARTS_REACH = {32: 8e3, 64: 1e6}  # by bits: the arguments that they reduce to the last digit
+_ONE_IS_LOST = 40  # exp of this swallows a 1 that is added to it
+_ERFC_MIDDLE, _ERFC_REACH = 3.75, 28  # where its series is centred, and where it has underflowed
 
 
 def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[..., "Vector"]:
@@ -130,11 +133,34 @@ def exp(x: Vector) -> Vector:
     return (1 + rest) * _power_of_two(half) * _power_of_two(k - half)
 
 
+def expm1(x: Vector) -> Vector:
+    near = _near_expm1(x.at_least(-_ONE_IS_LOST))
+    return near.except_where(x.compare(">", _ONE_IS_LOST), lambda: exp(x))
+
+
 def tanh(x: Vector) -> Vector:
-    k, rest = _by_powers_of_two(2 * x.intrinsic("fabs").at_most(20))
-    scale = _power_of_two(k)
-    grown = scale * rest + (scale - 1)  # exp(2|x|) − 1, accurate near 0 too
+    grown = _near_expm1((2 * x.intrinsic("fabs")).at_most(_ONE_IS_LOST))
     return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def erfc(x: Vector) -> Vector:
+    """For s = |x|, (1 + 2s) exp(s²) erfc(s) is nearly flat (Shepherd and Laframboise's form)."""
+    size = x.intrinsic("fabs").at_most(_ERFC_REACH)
+    flat = _polynomial((size - _ERFC_MIDDLE) / (size + _ERFC_MIDDLE), _erfc_series(x.double))
+    tail = exp(-1 * size * size) * (flat / (1 + 2 * size))
+    return x.choose(x.compare("<", 0), 2 - tail, tail)
+
+
+@cache
+def _erfc_series(double: bool) -> list[float]:
+    def flat(t: np.ndarray) -> np.ndarray:
+        size = _ERFC_MIDDLE * (1 + t) / (1 - t)
+        return (1 + 2 * size) * scipy.special.erfcx(size)
+
+    # Least squares on many points average out the rounding errors of the single values.
+    nodes = np.polynomial.chebyshev.chebpts1(1000)
+    series = np.polynomial.chebyshev.chebfit(nodes, flat(nodes), 22 if double else 10)
+    return np.polynomial.chebyshev.cheb2poly(series).tolist()
 
 
 def log1p(x: Vector) -> Vector:
@@ -164,6 +190,13 @@ def sine(x: Vector, quarter_turns: int = 0) -> Vector:
     near = (1 - 2 * odd) * (r + r * (r * r) * _polynomial(r * r, taylor))
     far = x.intrinsic("fabs").compare(">", _PI_PARTS_REACH[x.limits.bits])
     return near.except_where(far, lambda: x.by_lane("cos" if quarter_turns else "sin"))
+
+
+def _near_expm1(x: Vector) -> Vector:
+    """exp(x) − 1, accurate near 0 too, for an x that is far from overflowing."""
+    k, rest = _by_powers_of_two(x)
+    scale = _power_of_two(k)
+    return scale * rest + (scale - 1)
 
 
 def _by_powers_of_two(x: Vector) -> tuple[Vector, Vector]:
@@ -201,11 +234,14 @@ ELEMENTWISE: dict[str, Callable[..., Vector]] = {
     "multiply": lambda x, y: x * y,
     "divide": lambda x, y: x / y,
     "maximum": Vector.at_least,
+    "clip": lambda x, low, high: x.at_least(low).at_most(high),
     "negative": lambda x: -1 * x,
     "greater": lambda x, y: x.choose(x.compare(">", y), 1, 0),
     "equal": lambda x, y: x.choose(x.compare("==", y), 1, 0),
     "absolute": lambda x: x.intrinsic("fabs"),
     "exp": exp,
+    "expm1": expm1,
+    "erfc": erfc,
     "log": log,
     "log1p": log1p,
     "tanh": tanh,

@@ -152,7 +152,7 @@ def _check_activations(
 ) -> Iterator[Check]:
     """A user's h′ and h″ on their own, at the pre-activations that occur, to name the culprit."""
     layout = loss.network.layout
-    forward = Forward(layout, layout.matrices(w), X)
+    forward = Forward(layout, layout.weight_matrices(w), X)
     for layer in layout.weighted:
         if isinstance(activation := layer.activation, Custom):
             a = forward.a[layer.number].ravel()

@@ -53,7 +53,8 @@ class Curvature(LinearOperator):
     def dense(self) -> Array:
         """The whole matrix. One that cannot fit in memory raises MemoryError at once."""
         network, rows, (W, _) = self.network, self.rows.count, self.shape
-        layers = tuple(range(1, len(network.sizes)))
+        spans = {n: network.layout.weights_of([n]) for n in range(1, len(network.sizes))}
+        layers = tuple(n for n, span in spans.items() if span.start < span.stop)
         plan = self._plan(layers, layers)
         if self.exact:  # products win only where a mask has removed most of the weights
             other_cost = rows * W * network.cost(sweeps=10).products

@@ -127,7 +127,7 @@ class Loss:
         network, weights = self.network, self.network.pass_weights(w, self.X)
         if len(network.sizes) == 2:
             return beside(zeros((network.n_weights,), weights), w)
-        vectors = [weights, cast(network.pass_weights(v, self.X), weights)]
+        vectors = [weights, network.layout.unmasked(cast(network.checked_weights(v), weights))]
         return beside(network.prepared(pulled_acceleration, 6).by_weights(self.rows, vectors)[0], w)
 
     def on_rows(self, rows: Any) -> "Loss":

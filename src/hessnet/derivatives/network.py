@@ -21,12 +21,14 @@ class Network(Architecture):
     """A feed-forward network. It is immutable and holds no weights.
 
     `sizes` counts the inputs, the units of each hidden layer, and the outputs.
-    `activation` is "tanh", "sigmoid", "relu", "softplus", "sine", "identity" or three
-    functions (h, h′, h″): one for all hidden layers, or a list with one each.
+    `activation` is "tanh", "sigmoid", "relu", "leaky_relu", "elu", "softplus", "silu", "gelu",
+    "gelu_tanh", "sine", "identity" or three functions (h, h′, h″): one for all hidden layers, or a
+    list with one each. Three take a setting: "leaky_relu(0.2)", "elu(0.5)", "softplus(2)".
     `output` is "linear", "sigmoid", "softmax" or "poisson".
     `skips` are pairs (from, to) of layer numbers, the inputs being layer 0. A layer with several
     sources has one matrix, with its columns in ascending order of source.
     `mask` is True for each connection that exists, in the unmasked network's `pack` order.
+    `fixed`, in the same order, gives constant values to connections that the mask leaves out.
 
     >>> net = Network([2, 1, 1], activation="relu")
     >>> w = net.pack([([[1.0, 2.0]], [0.0]), ([[3.0]], [1.0])])

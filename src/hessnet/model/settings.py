@@ -41,7 +41,7 @@ class Settings:
             raise ValueError(f"outliers must be 'auto' or 'keep', not {self.outliers!r}")
         for own in self.family.values() if isinstance(self.family, dict) else [self.family]:
             asked_family(own)
-        threads_for(self.n_jobs)
+        _checked_jobs(self.n_jobs)
 
     @property
     def layers(self) -> tuple[int, ...] | None:
@@ -69,10 +69,15 @@ class Settings:
 
 def threads_for(n_jobs: Any) -> int:
     """As in joblib, −1 is all cores and −2 all but one. A limit on BLAS limits those too."""
+    jobs = _checked_jobs(n_jobs)
+    return jobs if jobs > 0 else max(1, min(cores() + 1 + jobs, available_threads()))
+
+
+def _checked_jobs(n_jobs: Any) -> int:
     jobs = 1 if n_jobs is None else n_jobs
     if not isinstance(jobs, Integral) or jobs == 0:
         raise ValueError(f"n_jobs must be a whole number other than 0, not {jobs!r}")
-    return int(jobs) if int(jobs) > 0 else max(1, min(cores() + 1 + int(jobs), available_threads()))
+    return int(jobs)
 
 
 def _is_auto(value: Any) -> bool:

@@ -25,6 +25,7 @@ class Architecture:
     output: str
     skips: tuple[tuple[int, int], ...]
     mask: np.ndarray | None
+    fixed: np.ndarray | None
     n_weights: int
     layout: Layout
     likelihood: Likelihood
@@ -38,6 +39,7 @@ class Architecture:
         output: str = "linear",
         skips: Iterable[Sequence[int]] = (),
         mask: Any = None,
+        fixed: Any = None,
     ) -> None:
         sizes = _checked_sizes(sizes)
         pairs = _checked_skips(skips, last=len(sizes) - 1)
@@ -46,13 +48,14 @@ class Architecture:
             raise ValueError(f"unknown output {output!r}: use one of {', '.join(LIKELIHOODS)}")
         if not LIKELIHOODS[output].elementwise and sizes[-1] < 2:
             raise ValueError(f"a {output} needs two or more outputs; with one, use 'sigmoid'")
-        layout = Layout(sizes, activations, pairs, mask)
+        layout = Layout(sizes, activations, pairs, mask, fixed)
         vars(self).update(
             sizes=sizes,
             activation=tuple(each.choice for each in activations),
             output=output,
             skips=pairs,
             mask=layout.mask,
+            fixed=layout.fixed,
             n_weights=layout.size,
             layout=layout,
             likelihood=LIKELIHOODS[output],
@@ -78,8 +81,8 @@ class Architecture:
         return self.layout.vector(matrices)
 
     def unpack(self, w: Any) -> list[tuple[Array, Array]]:
-        """A new (matrix, biases) pair per layer, with zeros for absent connections."""
-        matrices = self.layout.matrices(self.checked_weights(w))
+        """A new (matrix, biases) pair per layer, with zeros or `fixed` where the mask is False."""
+        matrices = self.layout.weight_matrices(self.checked_weights(w))
         return [(matrix[:, :-1], matrix[:, -1]) for matrix in matrices[1:]]
 
     def init(self, seed: int | np.random.Generator | None = 0) -> np.ndarray:
@@ -106,10 +109,10 @@ class Architecture:
         return X
 
     def pass_weights(self, w: Any, X: Array) -> Array:
-        """`w` as passes take it: unmasked, where `X` is, and in float64 unless both are float32."""
+        """`w` as passes take it: completed, where `X` is, in float64 unless both are float32."""
         w = self.checked_weights(w)
         w = cast(w, X) if w.itemsize <= X.itemsize else beside(w, X)
-        return self.layout.unmasked(w)
+        return self.layout.completed(w)
 
     def matrices(self, w: Any, X: Array) -> list[Array]:
         return self.layout.split(self.pass_weights(w, X))
@@ -126,19 +129,20 @@ class Architecture:
 
     @property
     def graph(self) -> tuple[Any, ...]:
-        """All that describes the network, apart from its mask."""
+        """All that describes the network, apart from its mask and its fixed connections."""
         return self.sizes, self.activation, self.output, self.skips
 
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that, with `sizes`, build this network again."""
-        return {name: getattr(self, name) for name in ("activation", "output", "skips", "mask")}
+        names = "activation", "output", "skips", "mask", "fixed"
+        return {name: getattr(self, name) for name in names}
 
     def with_settings(self, **changes: Any) -> Self:
         """The same network with some of its keyword arguments changed."""
         return type(self)(self.sizes, **self.settings() | changes)
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.graph, self.layout.kept.tobytes()
+        return self.graph, self.layout.kept.tobytes(), self.fixed is None or self.fixed.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Architecture) and self._identity() == other._identity()
@@ -162,6 +166,8 @@ class Architecture:
             parts.append(f"skips={list(self.skips)}")
         if self.mask is not None:
             parts.append(f"mask=<{self.n_weights} of {len(self.mask)}>")
+        if self.fixed is not None:
+            parts.append(f"fixed=<{np.count_nonzero(self.fixed)}>")
         return f"{type(self).__name__}({', '.join(parts)})"
 
 

@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array, namespace, require_shape, take, zeros
+from hessnet.arrays.namespace import (
+    Array,
+    as_floats,
+    cast,
+    namespace,
+    require_finite,
+    require_shape,
+    take,
+    to_host,
+    zeros,
+)
 from hessnet.network.activations import ACTIVATIONS, Activation
 
 
@@ -48,12 +58,14 @@ class Layout:
         activations: Sequence[Activation],
         skips: Iterable[tuple[int, int]],
         mask: Any,
+        fixed: Any,
     ) -> None:
         self.layers = _layers(sizes, activations, skips)
         self.weighted = self.layers[1:]
         self.full_size: int = self.layers[-1].span.stop
         self.mask = _checked_mask(mask, self.full_size)
         self.kept = np.arange(self.full_size) if self.mask is None else np.flatnonzero(self.mask)
+        self.fixed = _checked_fixed(fixed, self.full_size, self.kept)
         self.size = len(self.kept)
         self.units = sum(sizes)
 
@@ -80,6 +92,11 @@ class Layout:
         full[..., self.kept] = w
         return full
 
+    def completed(self, w: Array) -> Array:
+        """`unmasked`, with the fixed connections. It is for weights: a direction moves none."""
+        full = self.unmasked(w)
+        return full if self.fixed is None else full + cast(self.fixed, full)
+
     def split(self, unmasked: Array) -> list[Array]:
         """The augmented matrices, by layer number."""
         flat, front = take(unmasked, self._packed_place, -1), unmasked.shape[:-1]
@@ -89,7 +106,11 @@ class Layout:
         ]
 
     def matrices(self, w: Array) -> list[Array]:
+        """Of anything with a number for each weight. `Forward` takes `weight_matrices`."""
         return self.split(self.unmasked(w))
+
+    def weight_matrices(self, w: Array) -> list[Array]:
+        return self.split(self.completed(w))
 
     def vector(self, matrices: Any) -> Array:
         """The inverse of `matrices`, for anything indexed by layer number."""
@@ -145,3 +166,15 @@ def _checked_mask(mask: Any, size: int) -> np.ndarray | None:
     checked = given.astype(bool)
     checked.flags.writeable = False
     return checked
+
+
+def _checked_fixed(fixed: Any, size: int, kept: np.ndarray) -> np.ndarray | None:
+    if fixed is None:
+        return None
+    checked = to_host(as_floats(fixed, "fixed")).astype(float) + 0.0  # −0 would compare unequal
+    require_shape(checked, (size,), "fixed")
+    require_finite(checked, "fixed")
+    if checked[kept].any():
+        raise ValueError("fixed must be 0 for each weight in w; a mask takes a weight out of w")
+    checked.flags.writeable = False
+    return checked if checked.any() else None

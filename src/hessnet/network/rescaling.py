@@ -26,13 +26,15 @@ def rescale(
         raise ValueError("an input cannot be scaled by 0")
     if network.likelihood.inverse_link and ((c != 1).any() or d.any()):
         raise ValueError(f"a {network.output} output cannot be rescaled")
-    matrices = layout.matrices(np.asarray(network.checked_weights(w), dtype=float))
+    matrices = layout.weight_matrices(np.asarray(network.checked_weights(w), dtype=float))
     for layer, columns in layout.layers[0].consumers:
         matrices[layer][:, columns] /= a
         matrices[layer][:, -1] -= matrices[layer][:, columns] @ b
     matrices[-1] *= c[:, None]
     matrices[-1][:, -1] += d
     rescaled = layout.vector(matrices)
-    if not all(map(np.array_equal, layout.matrices(rescaled)[1:], matrices[1:])):
+    if not all(map(np.array_equal, layout.weight_matrices(rescaled)[1:], matrices[1:])):
+        if network.fixed is not None:
+            raise ValueError("the new units would change a connection that is fixed or absent")
         raise ValueError("the shift needs a bias that the mask has removed")
     return rescaled

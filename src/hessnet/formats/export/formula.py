@@ -18,6 +18,8 @@ _FORMULA = Dialect(
         "square": "# square(a) is a * a.",
         "power": "# pow(a, b) is a to the power b.",
         "log1p": "# log1p(a) is the natural logarithm of 1 + a.",
+        "expm1": "# expm1(a) is exp(a) - 1.",
+        "erfc": "# erfc(a) is 1 - erf(a), the complementary error function.",
     },
     bracketed=True,
 )

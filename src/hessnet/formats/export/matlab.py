@@ -34,10 +34,10 @@ _ROWS = """\
     end
 end"""
 # Keywords, and functions that the file calls, which a file of that name would hide.
-_RESERVED = """abs asinh break case catch classdef clip continue cos do double else elseif end error
-    exp for function global if isempty isnan log1p max min nan one_row otherwise parfor persistent
-    power reshape return sin size spmd sqrt square sscanf standard switch
-    tanh try until where while zeros"""
+_RESERVED = """abs asinh break case catch classdef clip continue cos do double else elseif end erfc
+    error exp expm1 for function global if isempty isnan log1p max min nan one_row
+    otherwise parfor persistent power reshape return sin size spmd sqrt square sscanf standard
+    switch tanh try until where while zeros"""
 
 
 def render(recording: Recording, name: str) -> bytes:

@@ -23,8 +23,8 @@ _OPERATORS = {
     "absolute": "Abs", "maximum": "Max", "power": "Pow", "sqrt": "Sqrt", "exp": "Exp",
     "tanh": "Tanh", "sin": "Sin", "cos": "Cos", "arcsinh": "Asinh",
 }  # fmt: skip
-# ONNX Runtime has no Asinh or Cos in float64, and a code for a gap may have come as float32.
-_ONLY_SINGLE = "arcsinh", "cos", "equal"
+# ONNX Runtime has no Asinh, Cos or Erf in float64, and a code for a gap may have come as float32.
+_ONLY_SINGLE = "arcsinh", "cos", "erfc", "equal"
 
 
 def render(recording: Recording, _name: str) -> bytes:
@@ -130,6 +130,10 @@ class _Graph:
                 return self.node("Mul", *args, *args)
             case "log1p":
                 return self.node("Log", self.node("Add", *args, self.constant(1, dtype)))
+            case "expm1":
+                return self.node("Sub", self.node("Exp", *args), self.constant(1, dtype))
+            case "erfc":
+                return self.node("Sub", self.constant(1, dtype), self.node("Erf", *args))
         if step.operation in _COMPARISONS:
             return self.cast(self.node(_COMPARISONS[step.operation], *args), dtype)
         return self.node(_OPERATORS[step.operation], *args)

@@ -6,12 +6,13 @@ from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded, is_s
 from hessnet.formats.export.loops import Loop, LoopProgram
 from hessnet.formats.export.recording import Recording
 
+_FROM_MATH = "cos", "erfc", "expm1", "isnan", "log1p", "sin", "sqrt", "tanh"
 _PYTHON = Dialect(
     comment="#",
     assignment="{} = {}",
     input="x[{}]".format,
     helpers={
-        **{op: f"from math import {op}" for op in ("cos", "isnan", "log1p", "sin", "sqrt", "tanh")},
+        **{op: f"from math import {op}" for op in _FROM_MATH},
         "arcsinh": "from math import asinh",
         "exp": "\n\ndef exp(a):\n    return math.exp(min(a, 709.0))",
         "where": "\n\ndef where(condition, a, b):\n    return a if condition else b",

@@ -1,5 +1,6 @@
 """A recording written out number by number, without its zeros: a short one reads as a formula."""
 
+import math
 from collections import Counter
 from itertools import count
 from typing import Any
@@ -75,7 +76,7 @@ def _term(op: str, *args: Any) -> Any:
         return parts[0] if len(parts) == 1 else Expr(op, *parts)
     if not unknown or (op == "equal" and np.isnan(known).any()):
         with np.errstate(over="ignore"):
-            return 0.0 if unknown else float(getattr(np, op)(*known))
+            return 0.0 if unknown else float(getattr(math if op == "erfc" else np, op)(*known))
     if op == "multiply" and known:
         return {0.0: 0.0, 1.0: unknown[0]}.get(known[0], Expr(op, known[0], unknown[0]))
     if op in _NEUTRAL and args[1] == _NEUTRAL[op]:
