@@ -38,7 +38,7 @@ def test_derivatives_are_part_of_the_whole_networks():
 def test_error_bars_come_from_the_free_weights():
     J, G = NET.weight_jacobian(W, X), LOSS.gauss_newton(W).dense()
     expected = np.einsum("nki,ij,nkj->nk", J, np.linalg.inv(G + np.eye(len(W))), J)
-    mean, variance = hn.laplace(LOSS, W, hn.Prior.weight_decay(NET)).moments(X).swapaxes(0, 1)
+    mean, variance = hn.laplace(LOSS, W, hn.Prior.weight_decay(NET)).predict(X)
     assert_close(mean, NET.predict(W, X))
     assert_close(variance, expected)
 

@@ -87,6 +87,16 @@ def test_activations_as_modules_and_as_functions(name, module, function):
     assert net == hn.from_torch(around(function))[0] == hn.Network([4, 3, 2], activation=name)
 
 
+@pytest.mark.parametrize("activation", [nn.ELU(0.4), nn.LeakyReLU(0.2)])
+def test_a_corner_is_taken_as_pytorch_takes_it(activation):
+    net, _ = hn.from_torch(nn.Sequential(nn.Linear(1, 1), activation, nn.Linear(1, 1)))
+    w, zero = np.array([1.0, 0, 1, 0]), torch.zeros((), dtype=torch.float64)
+    assert net.jacobian(w, [[0.0]]) == torch.autograd.functional.jacobian(activation, zero).item()
+    assert (
+        net.input_hessian(w, [[0.0]]) == torch.autograd.functional.hessian(activation, zero).item()
+    )
+
+
 def changed_in_place(m, x):
     h = m.a(x)
     branch = m.b(F.relu(h, inplace=True))

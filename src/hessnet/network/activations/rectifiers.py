@@ -37,7 +37,7 @@ class LeakyRelu(Tunable):
 
 
 class Elu(Tunable):
-    """α (exp(a) − 1) on the left, for the setting α. At 0, h′ and h″ are those of the left."""
+    """α (exp(a) − 1) on the left, for the setting α. At 0, h′ = α and h″ = 0, as in PyTorch."""
 
     stem, usual = "elu", 1.0
 
@@ -50,7 +50,7 @@ class Elu(Tunable):
         return right + self.setting * (1 - right) * namespace(a).exp(-_positive_part(-a))
 
     def bend(self, a: Array, z: Array, slope: Array) -> Array:
-        return (1 - cast(a > 0, a)) * slope
+        return cast(a < 0, a) * slope
 
 
 class Softplus(Tunable):
