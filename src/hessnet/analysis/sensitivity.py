@@ -13,7 +13,7 @@ _POINTS, _CELLS = (512, 8192), 60_000
 _PAIRED_INPUTS, _PAIRINGS = 8, 8
 
 
-class Pair(NamedTuple):
+class Interaction(NamedTuple):
     first: int
     second: int
     output: int
@@ -40,7 +40,7 @@ def sobol(model: Model, bounds: Any = None) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(first, total), total
 
 
-def strongest_pair(model: Model) -> Pair | None:
+def strongest_pair(model: Model) -> Interaction | None:
     """Among the most relevant inputs, on the background rows. None if there are not two."""
     leading = np.argsort(-model.relevance, kind="stable")[:_PAIRED_INPUTS]
     leading, rng = np.sort(leading[model.relevance[leading] > 0]), np.random.default_rng(0)
@@ -56,5 +56,7 @@ def strongest_pair(model: Model) -> Pair | None:
     for first, second in combinations(alone, 2):
         joint = change(first, second) - alone[first] - alone[second]
         shares = (joint**2).mean(0) / 4 / ((usual / unit).var(0) + 1e-300)
-        pairs.append(Pair(first, second, int(shares.argmax()), min(1.0, float(shares.max()))))
+        pairs.append(
+            Interaction(first, second, int(shares.argmax()), min(1.0, float(shares.max())))
+        )
     return max(pairs, key=lambda pair: pair.share, default=None)

@@ -111,9 +111,7 @@ class Committee(tuple[Member, ...]):
 
     def _each(self, function: Callable[[Member], Array], features: Array) -> Iterable[Array]:
         """On several threads where there are rows enough, and a projection keeps each busy."""
-        many = (
-            type(features) is np.ndarray and _THREADED_ROWS[0] <= len(features) <= _THREADED_ROWS[1]
-        )
+        many = type(features) is np.ndarray and len(features) >= _THREADED_ROWS
         wide = many and any(member.projection.layers for member in self)
         return parallel_map(function, self) if wide else map(function, self)
 
