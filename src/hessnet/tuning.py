@@ -153,6 +153,12 @@ TAIL_ODDS, LEAST_TAIL = 20, 5  # nats against slips, which are far commoner; row
 SLIP_IN_TAIL, LEAST_TAIL_WIDTH = 3, 0.25  # nats by which a value may miss a tail; of its offset
 TAIL_UNITS, TAIL_STEPS, TAIL_ROWS = 3, 60, 5000  # few events settle few weights
 
+# Stray inputs, which are named and left out of the comparison with a linear model
+STRAY_ALARMS = 0.1  # for each table, if its tails were Pareto's; most are far lighter
+STRAY_SHARE, MOST_STRAYS = 0.005, (3, 20)  # of the rows, within these; more are a group of rows
+STRAY_TAIL = 3, 40  # least and most values that tell how heavy a tail is: the outer third
+STRAY_PRIOR = 8, 0.3  # as if so many gaps had this mean, which for a Cauchy tail is 1
+
 # Repeated units and time
 UNIT_SHARE, UNIT_COLUMNS = 0.7, 12  # units for each different row; columns tried as varying
 LEAST_UNITS, TELLING_SHARE = 5, 0.3  # values of one input, and their share of the units

@@ -13,7 +13,7 @@ from hessnet.arrays.devices import checked_device
 from hessnet.cli.cluster import sender
 from hessnet.cli.console import check_model_output, check_output, show
 from hessnet.cli.progress import progress_bar
-from hessnet.cli.summary import as_text, slip_notes
+from hessnet.cli.summary import as_text, slip_notes, stray_notes
 from hessnet.data.dates import ORDER_WORDS
 from hessnet.data.schema import Column
 from hessnet.fit.fit import fit
@@ -27,7 +27,7 @@ from hessnet.formats.tables.matching import Matched
 from hessnet.formats.tables.sources import STANDARD_INPUT
 from hessnet.formats.tables.training import Choices, TrainingRows, training_rows
 from hessnet.model.model import Model
-from hessnet.model.remarks import remarks
+from hessnet.model.remarks import remarks, stray_in_words
 from hessnet.model.settings import Settings
 from hessnet.targets.families import NAMES, asked_family
 from hessnet.targets.problem import CodedRows
@@ -110,10 +110,12 @@ def run(
     assert model.held_out
     if model.stopped_early:
         notes.append("--max-seconds ended the training early; more time may give a better model")
+    strays, findings = _strays(model, rows), []
     if len(model.outlier_rows):
-        notes += slip_notes(rows.stream.at(model.outlier_rows).lines.tolist())
+        findings = slip_notes(rows.stream.at(model.outlier_rows).lines.tolist())
     summary = _summary(model, rows) | {
-        "notes": notes,
+        "notes": notes + stray_notes(strays) + findings,
+        "stray_inputs": strays,
         "test": held_back and _scores(model, held_back),
         "model": str(out),
         "report": page and str(page),
@@ -122,15 +124,43 @@ def run(
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     if page:
-        from hessnet.report.page import write_page  # Matplotlib takes a while to load
-
-        sample = model.held_out.rows
-        shown = rows.stream.at(np.arange(rows.stream.rows) if sample is None else sample)
-        counted = rows.code(shown)
-        lines = shown.lines[counted.numbers - shown.numbers[0]]
-        write_page(model, counted, page, lines, "line", Path(table.name).name)
+        _write_report(model, rows, page, Path(table.name).name, notes, summary["test"])
     summary["seconds"] = round(time.perf_counter() - started, 2)
     show(json.dumps(summary, indent=2) if as_json else as_text(summary))
+
+
+def _held_out_rows(model: Model, rows: TrainingRows) -> tuple[CodedRows, np.ndarray]:
+    """All that count, or a long table's sample; and their lines."""
+    sample = model.held_out.rows if model.held_out else None
+    shown = rows.stream.at(np.arange(rows.stream.rows) if sample is None else sample)
+    counted = rows.code(shown)
+    return counted, shown.lines[counted.numbers - shown.numbers[0]]
+
+
+def _strays(model: Model, rows: TrainingRows) -> list[dict[str, Any]]:
+    if not (model.held_out and model.held_out.strays):
+        return []
+    lines, names = _held_out_rows(model, rows)[1], model.schema.keys
+    return [
+        {
+            "line": int(lines[stray.row]),
+            "column": names[stray.column],
+            "remark": stray_in_words(stray, repr(names[stray.column]), model.schema),
+        }
+        for stray in model.held_out.strays
+    ]
+
+
+def _write_report(
+    model: Model, rows: TrainingRows, page: Path, source: str, notes: list[str], test: Any
+) -> None:
+    from hessnet.report.circumstances import Circumstances  # Matplotlib takes a while to load
+    from hessnet.report.page import write_page
+
+    counted, lines = _held_out_rows(model, rows)
+    skipped = rows.stream.without_target
+    about = Circumstances(lines, "line", source, skipped, rows.left_out, notes, test)
+    write_page(model, counted, page, about)
 
 
 def _default_name(data: Path) -> Path:

@@ -5,6 +5,8 @@ from typing import Any
 
 from hessnet.formats.tables.options import listed
 
+_MOST_STRAYS = 5
+
 
 def as_text(summary: dict[str, Any]) -> str:
     targets = summary["targets"]
@@ -55,6 +57,13 @@ def slip_notes(lines: list[int]) -> list[str]:
     )
 
 
+def stray_notes(strays: list[dict[str, Any]]) -> list[str]:
+    notes = [f"check line {stray['line']}: {stray['remark']}" for stray in strays[:_MOST_STRAYS]]
+    if more := list(dict.fromkeys(stray["line"] for stray in strays[_MOST_STRAYS:])):
+        notes.append(f"more stray inputs are on line{'s' * (len(more) > 1)} {listed(more, 20)}")
+    return notes
+
+
 def _skipped(summary: dict[str, Any]) -> str:
     count = summary["rows_without_target"]
     return f" ({count:,} without a target skipped)" if count else ""
@@ -84,23 +93,31 @@ def _by_use(columns: dict[str, str]) -> list[str]:
 
 
 def _scores(scores: dict[str, Any], targets: list[str]) -> list[str]:
-    def with_linear(name: str, form: str, k: int | None = None) -> str:
-        values = [scores[key] for key in (name, f"linear_{name}") if key in scores]
+    def with_linear(name: str, form: str, k: int | None = None, kind: str = "") -> str:
+        values = [scores[key] for key in (kind + name, f"{kind}linear_{name}") if key in scores]
         own, *linear = (format(value if k is None else value[k], form) for value in values)
         return own + "".join(f" (a linear model: {value})" for value in linear)
 
+    strays = scores.get("stray_rows", 0)
+    without = f"    without {strays:,} row{'s' * (strays > 1)} with a stray input"
     if "rmse" not in scores:
-        return [
-            f"  wrong: {with_linear('error_rate', '.1%')}",
-            f"  log loss: {with_linear('log_loss', '.3g')}",
-        ]
+        lines = []
+        for title, name, form in ("wrong", "error_rate", ".1%"), ("log loss", "log_loss", ".3g"):
+            lines.append(f"  {title}: {with_linear(name, form)}")
+            if strays:
+                lines.append(f"{without}: {with_linear(name, form, kind='tame_')}")
+        return lines
     lines = []
     for k, target in enumerate(targets):
         lines.append(
             f"  {target}: RMSE {with_linear('rmse', '.4g', k)}; "
             f"95% intervals hold {scores['coverage'][k]:.1%}"
         )
-        if wild := scores.get("wild_targets", [0] * len(targets))[k]:
+        wild = scores.get("wild_targets", [0] * len(targets))[k]
+        if strays:
+            also = f" and {wild:,} wild value{'s' * (wild > 1)}" * bool(wild)
+            lines.append(f"{without}{also}: RMSE {with_linear('rmse', '.4g', k, 'tame_')}")
+        elif wild:
             lines.append(
                 f"    {wild:,} wild value{'s were' if wild > 1 else ' was'} set aside in training; "
                 f"on the other rows the RMSE is {scores['tame_rmse'][k]:.4g}"

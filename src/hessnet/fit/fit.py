@@ -10,6 +10,7 @@ from hessnet import tuning
 from hessnet.arrays.devices import checked_device, plain_memory_errors
 from hessnet.arrays.parts import Parts, lots, rows_of
 from hessnet.data.encoding import Encoder, most_features
+from hessnet.data.strays import strays
 from hessnet.derivatives.spread import refuse_remote_device
 from hessnet.fit import long_tables, outliers
 from hessnet.fit.growth import Grown, grow
@@ -18,6 +19,7 @@ from hessnet.fit.runner import Runner
 from hessnet.fit.sampling import Oversampling, is_long, sample_rows
 from hessnet.fit.search import TRYING, Search
 from hessnet.fit.selection import Stack, cross_validate
+from hessnet.fit.stray_rows import tame_scores
 from hessnet.fit.structure import structures
 from hessnet.fit.table import CodedTable, at_full_weight
 from hessnet.model.committee import Committee
@@ -130,11 +132,16 @@ def _model(search: Search, trained: Trained) -> Model:
     seen, outputs = seen.given(rows), trained.unseen.outputs
     kept = rows.weights * ~target.slips(problem, lambda: outputs)
     scores = target.validation(seen, trained.stack.linear, rows, kept, trained.slips.counts)
+    stray, fair = np.zeros(len(problem), bool), np.arange(len(problem))[typical]
+    far = strays(rows.coded[typical], search.encoder.labelled)
+    if far:
+        stray[fair[[each.row for each in far]]] = True
+        scores |= tame_scores(search, seen, rows, problem, kept, stray)
     found, ratios = trained.structures
     scores |= {key: (ratio * scores["tame_rmse"]).tolist() for key, ratio in ratios.items()}
     places = None if isinstance(typical, slice) else rows.numbers[typical]
     shown = rows.values[typical], seen.on_rows(typical)
-    held_out = HeldOut(*shown, trained.curves, places)
+    held_out = HeldOut(*shown, trained.curves, places, far)
     return Model.around(
         problem.features[typical],
         rows_of(rows, typical),

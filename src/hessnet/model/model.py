@@ -16,6 +16,7 @@ from hessnet.arrays.rows import in_blocks
 from hessnet.data import frames
 from hessnet.data.encoding import Encoder
 from hessnet.data.schema import Schema
+from hessnet.data.strays import Stray
 from hessnet.data.text import as_text
 from hessnet.model.committee import PRUNED, Committee
 from hessnet.model.region import Region
@@ -38,6 +39,8 @@ class HeldOut:
     """For each trial of the leading network: its mean training and held-out error, by update."""
     rows: np.ndarray | None = None
     """Of a long table only a sample is held out: these are its places in the table."""
+    strays: Sequence[Stray] = ()
+    """Inputs far from the rest of their column. Their `row` is a place among the `targets`."""
 
     @property
     def prediction(self) -> np.ndarray:

@@ -1,7 +1,11 @@
-"""What a fit has found out about its numeric targets, in words."""
+"""What a fit has found out about its numeric targets and its inputs, in words."""
 
 from collections.abc import Callable
 
+import numpy as np
+
+from hessnet.data.schema import Column, Schema
+from hessnet.data.strays import Stray
 from hessnet.model.model import Model
 from hessnet.model.structure import SCORES, Structure
 from hessnet.targets.families import Family
@@ -30,6 +34,21 @@ def remarks(model: Model, quoted: Callable[[str], str] = repr) -> list[str]:
                 "such rows get wider intervals"
             )
     return found
+
+
+def stray_in_words(stray: Stray, name: str, schema: Schema) -> str:
+    column = schema.inputs[stray.column]
+    value, low, high = (as_written(each, column) for each in (stray.value, stray.low, stray.high))
+    return f"{name} is {value} and the rest lie from {low} to {high}"
+
+
+def as_written(value: float, column: Column) -> str:
+    """A coded number in the form that its column has in the user's table."""
+    if column.kind == "date" and abs(value) < 1e9:
+        return str(np.datetime64(int(np.floor(value)), "D"))
+    if column.kind == "time":
+        return "{}:{:02}".format(*divmod(round(value * 24 * 60), 60))
+    return f"{100 * value:.8g}%" if column.percent else f"{value:.8g} {column.unit}".strip()
 
 
 def _in_words(family: Family) -> str:

@@ -4,17 +4,27 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from hessnet.report.words import labels_apart
+from hessnet.report import labels
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-COLOURS = BLUE, RED, *_ = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+COLOURS = BLUE, RED, *_ = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#222222",
+)
 GREY = "#777777"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _MOST_DOTS = 50_000
+_MARKERS, _DASHES = "os^vDPX*<>", ("-", "--", "-.")
 
 
 def axis_or_new(ax: Axes | None) -> Axes:
@@ -25,22 +35,46 @@ def axis_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
+def look_of(place: int) -> dict[str, Any]:
+    """A class looks the same in every plot, and no two look alike."""
+    turn, colour = divmod(int(place), len(COLOURS))
+    dashes, marker = divmod(turn, len(_MARKERS))
+    return {"color": COLOURS[colour], "marker": _MARKERS[marker], "linestyle": _DASHES[dashes]}
+
+
+def room(axis: Axis) -> float:
+    """How many digits fit along it."""
+    ax = axis.axes
+    pixels = ax.bbox.width if axis is ax.xaxis else ax.bbox.height
+    return max(pixels * 72 / ax.figure.dpi / (labels.DIGIT * rcParams["font.size"]), 12)
+
+
 def titled(ax: Axes, x: str, y: str) -> Axes:
-    ax.set_xlabel(x, **AS_TEXT)
-    ax.set_ylabel(y, **AS_TEXT)
+    """Names down the side, or slanted along the bottom, leave less room for a title."""
+    for axis, other, title in (ax.xaxis, ax.yaxis, x), (ax.yaxis, ax.xaxis, y):
+        taken = max((labels.width(text.get_text()) for text in other.get_ticklabels()), default=0)
+        most = room(axis) - (0.6 if other is ax.yaxis else 0.3) * max(taken - 6, 0)
+        axis.set_label_text(labels.wrapped(title, max(most, 12)), **AS_TEXT)
     return ax
 
 
-def name_ticks(axis: Axis, names: Sequence[Any], most: int, **style: Any) -> None:
-    axis.set_ticks(range(len(names)), labels_apart(names, most), **AS_TEXT, **style)
+def name_ticks(axis: Axis, names: Sequence[Any]) -> None:
+    """Those along the bottom slant where they would touch."""
+    across, style = room(axis.axes.xaxis), dict(AS_TEXT)
+    shown = labels.apart(names, min(0.62 * across, 40 if axis is axis.axes.yaxis else 20))
+    if axis is axis.axes.xaxis and len(shown) * max(map(labels.width, shown)) > 0.6 * across:
+        style |= {"rotation": 45 if len(shown) <= 8 else 90, "rotation_mode": "anchor"}
+        style |= {"ha": "right", "va": "center"}
+    axis.set_ticks(range(len(names)), shown, **style)
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
+def legend(ax: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
     """The names go in afterwards, since Matplotlib gives a leading underscore a meaning."""
-    handles, names = zip(*entries, strict=True)
-    above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
-    look: dict[str, Any] = {"fontsize": "small", "handlelength": 1, "columnspacing": 0.8}
-    box = ax.legend(handles, ["-"] * len(names), ncols=2, frameon=False, **above, **look)
+    abreast = int(np.clip(1.15 * room(ax.xaxis) / (max(map(labels.width, names)) + 4), 1, 4))
+    above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+    look: dict[str, Any] = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 0.8}
+    look |= {"labelspacing": 0.25, "frameon": False}
+    box = ax.legend(lines, ["-"] * len(names), ncols=abreast, **above, **look)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=name, **AS_TEXT)
 
@@ -53,16 +87,18 @@ def spread_rows(rows: int, most: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)[:most]
 
 
-def dots(ax: Axes, x: np.ndarray, y: np.ndarray, limits: tuple[float, float]) -> None:
+def dots(ax: Axes, x: np.ndarray, y: np.ndarray, across: Any, limits: Any) -> None:
     """A dot beyond the limits becomes an arrowhead at the edge."""
     shown = spread_rows(len(x), _MOST_DOTS)
     crowd = len(shown) ** -0.5
     size, alpha = np.clip(90 * crowd, 1.6, 4), np.clip(18 * crowd, 0.1, 0.8)
     ax.plot(x[shown], y[shown], "o", color=BLUE, ms=size, mew=0, alpha=alpha, rasterized=True)
-    for edge, beyond, marker in (limits[0], y < limits[0], "v"), (limits[1], y > limits[1], "^"):
-        if len(at := x[beyond][:200]):
-            ax.plot(at, np.full(len(at), edge), marker, color=RED, ms=5, clip_on=False)
-    ax.set_ylim(limits)
+    sides = np.select([x < across[0], x > across[1], y < limits[0], y > limits[1]], [*"<>v^"], "")
+    for marker in "<>v^":
+        if len(rows := np.flatnonzero(sides == marker)[:200]):
+            at = x[rows].clip(*across), y[rows].clip(*limits)
+            ax.plot(*at, marker, color=RED, ms=5, clip_on=False)
+    ax.set(xlim=across, ylim=limits)
 
 
 def view(values: np.ndarray, usual: np.ndarray) -> tuple[float, float]:

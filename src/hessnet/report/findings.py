@@ -9,6 +9,7 @@ from scipy.special import entr
 
 from hessnet.analysis.leave_one_out import suspicious_rows
 from hessnet.analysis.training_rows import require_training_rows
+from hessnet.data.strays import strays
 from hessnet.fit.table import at_full_weight
 from hessnet.model.model import Model
 from hessnet.report.outcomes import row_work
@@ -18,6 +19,7 @@ from hessnet.targets.problem import CodedRows
 FALSE_ALARMS = 0.01
 """Among N honest values the least chance is about 1/N. A suspicious one's is below this over N."""
 
+_ALIKE = 0.03  # errors that differ by a smaller fraction
 _QUICK_WORK = 2e9  # multiplications: leave-one-out in a few tenths of a second
 
 
@@ -33,10 +35,16 @@ class Score:
     skill: float | None
     """The share of the variance, or of the log loss, that is explained; None for a constant."""
     rows: int
+    tame_error: float
+    """Without wild values and rows with a stray input, which `error` and `linear` count."""
+    tame_linear: float | None
+    """None where wild values swamp a linear model's error."""
     coverage: float | None = None
     wild: int = 0
-    tame_error: float = 0.0
-    """Without the wild values, which `error` and `linear` count and `blind` and `skill` do not."""
+
+    @property
+    def linear_serves(self) -> bool:
+        return self.tame_linear is not None and self.tame_error >= (1 - _ALIKE) * self.tame_linear
 
     @property
     def constant(self) -> bool:
@@ -64,7 +72,7 @@ class Findings:
         self.fresh, self.sampled = bool(seen), bool(seen and seen.rows is not None)
         if not self.sampled:
             require_training_rows(model, rows)
-        shape = len(rows.values), len(model.target.names)
+        shape, labelled = (len(rows.values), len(model.target.names)), model.encoder.labelled
         self.wild = model.slips(at_full_weight(rows))[self.kept]
         if seen and not np.array_equal(self.targets, seen.targets, equal_nan=True):
             raise ValueError("a report needs the rows that the model was fitted on, in their order")
@@ -73,29 +81,42 @@ class Findings:
             if self.of_classes
             else list(map(self._number_score, range(shape[1])))
         )
-        self.from_folds = self.sampled or (self.fresh and shape[0] * row_work(model) > _QUICK_WORK)
+        self.strays = [
+            stray._replace(row=int(self.kept[stray.row]))
+            for stray in (seen.strays if seen else strays(rows.coded[self.kept], labelled))
+        ]
+        self.stray_rows: int = model.validation.get("stray_rows", 0)
+        """How many the tame scores leave out; after a refit, those of the earlier table."""
+        self.retrains = any(member.minibatches for member in model.members)
+        slow = self.retrains or shape[0] * row_work(model) > _QUICK_WORK
+        self.from_folds = self.sampled or (self.fresh and slow)
+        self.checked = int(np.count_nonzero(~np.isnan(self.targets)))
+        self.least_chance = FALSE_ALARMS / self.checked
         self.surprises = None if model.is_pruned else self._surprises()
 
     def _class_score(self) -> Score:
         shares = np.bincount(self.targets, self.weights) / self.weights.sum()
         scores, name = self.model.validation, self.model.target.names[0]
-        skill = 1 - scores["log_loss"] / entr(shares).sum()
+        skill = 1 - scores.get("tame_log_loss", scores["log_loss"]) / entr(shares).sum()
         errors = scores["error_rate"], scores["linear_error_rate"], 1 - shares.max()
-        return Score(name, *errors, skill, len(self.kept))
+        own: float = scores.get("tame_error_rate", errors[0])
+        linear = scores.get("tame_linear_error_rate", errors[1])
+        return Score(name, *errors, skill, len(self.kept), own, linear)
 
     def _number_score(self, k: int) -> Score:
         model, tame = self.model, ~self.wild[:, k] & ~np.isnan(self.targets[:, k])
-        scores = {name: values[k] for name, values in model.validation.items()}
+        scores = {name: values[k] for name, values in model.validation.items() if np.ndim(values)}
         spread = float(cast(Numbers, model.target).deviations[k])
         error, wild = scores["tame_rmse"], scores["wild_targets"]
         blind = spread if np.ptp(self.targets[tame, k]) else 0.0
         skill = 1 - (error / spread) ** 2 if blind else None
         errors = scores["rmse"], scores["linear_rmse"], blind
         name, rows = model.target.names[k], int(np.count_nonzero(~np.isnan(self.targets[:, k])))
-        return Score(name, *errors, skill, rows, scores["coverage"], wild, error)
+        linear = scores.get("tame_linear_rmse", None if wild else scores["linear_rmse"])
+        return Score(name, *errors, skill, rows, error, linear, scores["coverage"], wild)
 
     def _surprises(self) -> pd.DataFrame:
-        """As `suspicious_rows`, with the marks `wild` and `suspicious`; those rows come first."""
+        """As `suspicious_rows`, with marks. The `suspicious`, `wild` or `unlikely`, come first."""
         model = self.model
         if model.held_out and self.from_folds:
             table = model.held_out.distribution.surprises(self.targets)
@@ -107,6 +128,7 @@ class Findings:
         k = table["target"].map(places).to_numpy()
         wild = self.wild[np.searchsorted(self.kept, table["row"]), k]
         varies = ~np.array([score.constant for score in self.scores])[k]
-        unlikely = varies & (table["chance"] < FALSE_ALARMS / len(table))
-        table = table.assign(wild=wild, suspicious=wild | unlikely)[varies | wild]
+        unlikely = varies & (table["chance"] < self.least_chance)
+        table = table.assign(wild=wild, unlikely=unlikely, suspicious=wild | unlikely)
+        table = table[varies | wild]
         return table.sort_values(["suspicious", "chance"], ascending=[False, True], kind="stable")

@@ -1,5 +1,6 @@
 """What a model uses, and how its training went."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,22 @@ def by_relevance(model: Model) -> np.ndarray:
     return np.argsort(-model.relevance, kind="stable")
 
 
+def led_by_minibatches(model: Model) -> bool:
+    """Whether the kind of network that counts most, whose curves are kept, is a wide one."""
+    shares: dict[tuple[str, bool], float] = defaultdict(float)
+    for member in model.members:
+        shares[member.recipe, bool(member.minibatches)] += member.share
+    return max(shares, key=shares.__getitem__)[1]
+
+
 def relevance(model: Any, *, most: int = MOST_BARS, ax: Axes | None = None) -> Axes:
     """A bar for each of the `most` inputs that move the prediction most."""
     model = model_of(model)
     ax, shown, names = drawing.axis_or_new(ax), by_relevance(model)[:most], input_names(model)
     bars = ax.barh(range(len(shown)), model.relevance[shown], color=BLUE, height=0.65)
     ax.bar_label(bars, fmt="%.2f", padding=3, size="small")
-    drawing.name_ticks(ax.yaxis, [names[d] for d in shown], 40)
-    ax.set(xlim=(0, max(1.1 * model.relevance.max(), 0.1)), ylim=(len(shown) - 0.4, -0.6))
+    drawing.name_ticks(ax.yaxis, [names[d] for d in shown])
+    ax.set(xlim=(0, max(1.2 * model.relevance.max(), 0.1)), ylim=(len(shown) - 0.4, -0.6))
     return drawing.titled(ax, f"effect on the prediction, in {model.target.effect_unit}", "")
 
 
@@ -42,6 +51,12 @@ def training(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    drawing.legend(ax, [(seen, "training rows"), (unseen, "held-out rows")])
-    return drawing.titled(ax, "update", model.target.loss_name)
+    if doubling := led_by_minibatches(model):
+        stops = range(max(map(len, curves)))
+        ax.set_xticks(stops, [f"{2**stop}×" for stop in stops])
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    drawing.legend(ax, [seen, unseen], ["training", "held out"])
+    return drawing.titled(
+        ax, "length of training" if doubling else "update", model.target.loss_name
+    )

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from hessnet.model.model import model_of
 from hessnet.report import drawing
 from hessnet.report.drawing import BLUE, GREY, RED
 from hessnet.report.outcomes import outcomes, place_of
-from hessnet.report.words import label
+from hessnet.report.words import target_title
 
 _INTERVALS = 60
 
@@ -19,12 +20,13 @@ def predictions(
 ) -> Axes:
     """The truth against the prediction, with the 95% intervals of some rows."""
     name, (truth, mean, low, high, _) = _of_target(model, X, y, target)
-    ax, limits = drawing.axis_or_new(ax), drawing.view(truth, mean)
+    # A row is off the scale only if it is both far from the rest and outside its interval.
+    usual = _nearer(truth, truth.clip(low, high))
+    ax, limits = drawing.axis_or_new(ax), drawing.view(np.r_[truth, mean], usual)
     some = drawing.spread_rows(len(mean), _INTERVALS)
     ax.vlines(mean[some], low[some], high[some], color=GREY, linewidth=0.7, alpha=0.6)
-    drawing.dots(ax, mean, truth, limits)
+    drawing.dots(ax, mean, truth, limits, limits)
     drawing.diagonal(ax, *limits)
-    ax.set_xlim(limits)
     return drawing.titled(ax, f"predicted {name}", f"true {name}")
 
 
@@ -37,7 +39,9 @@ def residuals(
     bands = np.array_split(np.argsort(mean), np.clip(len(mean) // 40, 2, 15))
     parts = np.stack([mean, errors, low - mean, high - mean])
     at, middle, below, above = np.transpose([np.median(parts[:, b], 1) for b in bands if len(b)])
-    drawing.dots(ax, mean, errors, drawing.view(errors, 2 * np.r_[below, above]))
+    across = drawing.view(mean, _nearer(mean, truth))
+    usual = np.r_[2 * below, 2 * above, errors[(low <= truth) & (truth <= high)]]
+    drawing.dots(ax, mean, errors, across, drawing.view(errors, usual))
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
     ax.plot(at, np.c_[below, above], color=GREY, linewidth=1)
     ax.plot(at, middle, color=RED, linewidth=1.4)
@@ -60,9 +64,17 @@ def calibration(
     return drawing.titled(ax, "level of the interval", "rows inside it")
 
 
+def _nearer(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The values, each drawn towards their median as far as its other lies that way."""
+    middle = np.median(values)
+    return others.clip(np.minimum(values, middle), np.maximum(values, middle))
+
+
 def _of_target(model: Any, X: Any, y: Any, target: str | int) -> tuple[str, list[np.ndarray]]:
     seen = outcomes(model, X, y, "regression")
     found, names = seen.distribution, seen.distribution.target.names
     parts = seen.targets, found.expected, *found.interval(0.95), 1 - found.chances(seen.targets)
     k = place_of(target, names, "target")
-    return label(names[k], 24), [part[~np.isnan(seen.targets[:, k]), k] for part in parts]
+    return target_title(model_of(model), k), [
+        part[~np.isnan(seen.targets[:, k]), k] for part in parts
+    ]

@@ -32,7 +32,10 @@ def outcomes(model: Any, X: Any, y: Any, task: str) -> HeldOut:
 
 def row_work(model: Model) -> float:
     """About the most multiplications that the error bar of one row takes."""
-    return float(sum(m.network.sizes[-1] * m.network.n_weights**2 for m in model.members))
+    own = sum(m.network.sizes[-1] * m.network.n_weights**2 for m in model.members)
+    return float(
+        own + sum(each.weights.size for m in model.members for each in m.projection.layers)
+    )
 
 
 def place_of(wanted: str | int, names: list[str], noun: str) -> int:

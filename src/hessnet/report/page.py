@@ -11,11 +11,14 @@ from hessnet.arrays.parts import rows_of
 from hessnet.fit.table import coded_rows
 from hessnet.formats.atomic import replacing
 from hessnet.model.model import Model, model_of
-from hessnet.model.remarks import remarks
+from hessnet.model.remarks import as_written, remarks
 from hessnet.report import opening, words
+from hessnet.report.circumstances import Circumstances
+from hessnet.report.class_plots import Confusion
 from hessnet.report.findings import Findings
-from hessnet.report.fit_plots import MOST_BARS, by_relevance
+from hessnet.report.fit_plots import MOST_BARS, by_relevance, led_by_minibatches
 from hessnet.report.panels import panels
+from hessnet.report.responses import MOST_LINES
 from hessnet.targets.problem import CodedRows
 from hessnet.tracing.markup import environment
 
@@ -44,46 +47,62 @@ def write_report(
     rows = coded_rows(model.schema, model.target, X, y, sample_weight, **known)
     places = rows.numbers if lines is None else np.asarray(lines)
     require_shape(places, rows.numbers.shape, "lines")
-    sample = model.held_out and model.held_out.rows
+    sample, skipped = model.held_out and model.held_out.rows, int((rows.weights == 0).sum())
     if sample is not None and len(places) > sample.max():
         rows, places = rows_of(rows, sample), places[sample]
-    write_page(model, rows, path, places, "row" if lines is None else "line", source)
+    unit = "row" if lines is None else "line"
+    write_page(model, rows, path, Circumstances(places, unit, str(source or ""), skipped))
 
 
-def write_page(
-    model: Model, rows: CodedRows, path: str | Path, places: np.ndarray, unit: str, source: Any
-) -> None:
-    """`places` are the numbers by which the reader knows the rows, and `unit` what they count."""
+def write_page(model: Model, rows: CodedRows, path: str | Path, about: Circumstances) -> None:
     found, templates = Findings(model, rows), environment("hessnet.report")
+    templates.add_extension("jinja2.ext.do")
     templates.filters.update({name: getattr(words, name) for name in _FILTERS})
     page = templates.get_template("report.html").render(
         model=model,
         found=found,
+        about=about,
         classes=found.of_classes,
-        source=source and str(source),
-        unit=unit,
         opening={
-            "How good": opening.how_good(found),
+            "How good": opening.how_good(found, about.test),
             "What matters": opening.what_matters(found),
-            "What to look at": opening.what_to_look_at(found, places, unit),
+            "What to look at": opening.what_to_look_at(found, about.places, about.unit),
         },
         remarks=remarks(model, lambda name: f"“{words.label(name)}”"),
+        confusion=Confusion.of(model.held_out) if found.of_classes and model.held_out else None,
+        ranked=opening.has_learnt(found),
         inputs=_inputs(model),
+        strays=_listed_strays(found, about.places),
+        minibatches=led_by_minibatches(model),
         most_bars=MOST_BARS,
+        most_lines=MOST_LINES,
         version=__version__,
-        **_listed_rows(found, places),
+        **_listed_rows(found, about.places),
         **panels(found),
     )
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def _inputs(model: Model) -> list[tuple[str, str, float]]:
+def _inputs(model: Model) -> list[dict[str, Any]]:
     names, uses = words.input_names(model), model.encoder.descriptions()
     for d, column in enumerate(model.schema.inputs):
         if column.kind in ("date", "time", "boolean"):
             uses[d] = uses[d].removeprefix("skewed ").replace("number", column.kind)
-    return [(names[d], uses[d], model.relevance[d]) for d in by_relevance(model)]
+    order = by_relevance(model)
+    return [{"name": names[d], "use": uses[d], "effect": model.relevance[d]} for d in order]
+
+
+def _listed_strays(found: Findings, places: np.ndarray) -> list[list[Any]]:
+    names, columns = words.input_names(found.model), found.model.schema.inputs
+    return [
+        [
+            places[row],
+            words.label(names[d]),
+            *(as_written(number, columns[d]) for number in numbers),
+        ]
+        for row, d, *numbers in found.strays[:_MOST_LISTED]
+    ]
 
 
 def _listed_rows(found: Findings, places: np.ndarray) -> dict[str, Any]:
@@ -94,5 +113,4 @@ def _listed_rows(found: Findings, places: np.ndarray) -> dict[str, Any]:
     return {
         "listed": listed.assign(place=places[listed["row"]]).to_dict("records"),
         "suspicious": suspicious,
-        "values": found.wild.size,
     }

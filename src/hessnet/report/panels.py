@@ -1,40 +1,52 @@
-"""The plots of one report, as SVG whose text the browser sets, in whatever font has the glyphs."""
+"""The plots of one report, as SVG whose text the browser sets, in whatever font has the glyphs.
+
+All have one width, which is about that of a phone or of a third of a page, so their text keeps
+its size. Titles that hold a name are left to the page, which can wrap them.
+"""
 
 import io
 import re
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 from matplotlib import style
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from hessnet.report import plots
+from hessnet.report import labels, plots
 from hessnet.report.findings import Findings
-from hessnet.report.fit_plots import MOST_BARS, by_relevance
 from hessnet.report.opening import has_learnt
-from hessnet.report.responses import draw_response, is_slow, usual_rows
+from hessnet.report.responses import draw_response, response_title
+from hessnet.report.sweeps import Sweep, is_slow, relevance_by_target, sweep_of, usual_rows
+from hessnet.report.words import input_title, target_title
 
 _MOST_TARGETS = 2
 _MOST_CURVES = 6
-_THIRD, _HALF, _WHOLE = 3.1, 4.65, 9.3  # inches
+_WIDTH, _FONT = 2.9, 9  # inches, points
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hessnet",  # the same report for the same model
-    "font.size": 9,
+    "font.size": _FONT,
     "font.family": ["DejaVu Sans"],
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#777777",
     "axes.formatter.limits": (-4, 6),
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
+    "axes.formatter.useoffset": False,
 }
+
+
+class Panel(NamedTuple):
+    title: str
+    note: str
+    svg: Markup
 
 
 def panels(found: Findings) -> dict[str, Any]:
@@ -46,64 +58,91 @@ def panels(found: Findings) -> dict[str, Any]:
 def _panels(found: Findings) -> dict[str, Any]:
     model = found.model
     varying = [k for k, score in enumerate(found.scores) if not score.constant]
-    shown = {k: model.target.names[k] for k in varying[:_MOST_TARGETS]}
+    shown = varying[:_MOST_TARGETS]
     made: dict[str, Any] = {"unplotted": len(varying) - len(shown)}
-    made |= {"accuracy": {}, "responses": {}, "relevance": None, "training": None}
+    made |= {"accuracy": [], "responses": [], "training": None}
     if found.fresh and shown:
-        made["accuracy"] = {name: _accuracy(model, k) for k, name in shown.items()}
-        made["training"] = _svg(partial(plots.training, model), _HALF, 2.6)
-    if has_learnt(found):
-        height = 0.7 + 0.22 * min(len(model.relevance), MOST_BARS)
-        made["relevance"] = _svg(partial(plots.relevance, model), _WHOLE, height)
-        coded, least = usual_rows(found.rows.coded), 0.05 * model.relevance.max()
-        columns = [d for d in by_relevance(model) if model.relevance[d] >= least]
-        count = _MOST_CURVES // (2 if is_slow(model) else len(shown))
-        for k, name in shown.items():
-            if not found.scores[k].useless:
-                curves = [
-                    _figure(partial(draw_response, model, coded, d, target=k), _THIRD, 2.5)
-                    for d in columns[:count]
-                ]
-                made["responses"][name] = list(map(_as_svg, _on_one_scale(curves, found, k)))
+        made["accuracy"] = [(target_title(model, k), _accuracy(model, k)) for k in shown]
+        made["training"] = _as_svg(_axes(partial(plots.training, model), 2.6))
+    if has_learnt(found) and (useful := [k for k in shown if not found.scores[k].useless]):
+        coded = usual_rows(found.rows.coded)
+        count = _MOST_CURVES // (2 if is_slow(model) else len(useful))
+        for k, own in zip(useful, relevance_by_target(model, coded)[useful], strict=True):
+            leading = [d for d in np.argsort(-own, kind="stable") if own[d] >= 0.05 * own.max()]
+            sweeps = [sweep_of(model, coded, d, k) for d in leading[:count]]
+            made["responses"].append(
+                (response_title(model, k), _responses(found, coded, sweeps, k))
+            )
     return made
 
 
 def _accuracy(model: Any, k: int) -> list[Markup]:
     if len(model.target.classes):
-        return [_svg(partial(p, model), _HALF, 3.7) for p in (plots.confusion, plots.reliability)]
+        return [_as_svg(_axes(partial(plots.reliability, model), 2.9))]
     each = plots.predictions, plots.residuals, plots.calibration
-    return [_svg(partial(plot, model, target=k), _THIRD, 2.9) for plot in each]
+    axes = [_axes(partial(plot, model, target=k), 2.7) for plot in each]
+    axes[0].set(xlabel="predicted", ylabel="true")
+    axes[1].set(xlabel="predicted")
+    return list(map(_as_svg, axes))
 
 
-def _on_one_scale(figures: list[Figure], found: Findings, k: int) -> list[Figure]:
-    """So that a slight effect looks slight. An extrapolation may leave the picture."""
-    lows, highs = zip(*(figure.axes[0].get_ylim() for figure in figures), strict=True)
-    low, high = min(lows), max(highs)
+def _responses(found: Findings, coded: np.ndarray, sweeps: list[Sweep], k: int) -> list[Panel]:
+    """On one scale, so that a slight effect looks slight. An extrapolation may leave it."""
+    model, axes = found.model, []
+    legend, pitch = (0.5, 0.3) if len(model.target.classes) > 2 else (0, 0.18)
+    for sweep in sweeps:
+        height = legend + max(2.2, 0.4 + pitch * len(sweep.names or ()))
+        axes.append(_axes(partial(draw_response, model, coded, sweep, target=k), height))
+    each = list(zip(axes, sweeps, strict=True))
+    limits = [ax.get_xlim() if sweep.names else ax.get_ylim() for ax, sweep in each]
+    low, high = np.min(limits), np.max(limits)
     if not found.of_classes:
         seen = found.targets[~found.wild[:, k] & ~np.isnan(found.targets[:, k]), k]
         reach = 0.25 * (seen.max() - seen.min())
         low, high = np.clip([low, high], seen.min() - reach, seen.max() + reach)
-    for figure in figures:
-        figure.axes[0].set_ylim(low, high)
-    return figures
+    for ax, sweep in each:
+        (ax.set_xlim if sweep.names else ax.set_ylim)(low, high)
+    return [Panel(input_title(model, s.column), s.note, _as_svg(ax)) for ax, s in each]
 
 
-def _svg(draw: Callable[..., Any], width: float, height: float) -> Markup:
-    return _as_svg(_figure(draw, width, height))
-
-
-def _figure(draw: Callable[..., Any], width: float, height: float) -> Figure:
-    figure = Figure((width, height))
+def _axes(draw: Callable[..., Axes], height: float) -> Axes:
+    figure = Figure((_WIDTH, height), dpi=72)
     FigureCanvasSVG(figure)
-    draw(ax=figure.add_subplot())
-    return figure
+    return draw(ax=figure.add_subplot())
 
 
-def _as_svg(figure: Figure) -> Markup:
+def _as_svg(ax: Axes) -> Markup:
+    figure: Any = ax.figure
     TightLayoutEngine(pad=0.6).execute(figure)  # an engine left on the figure would draw it twice
+    # Matplotlib cannot measure a script that its font lacks.
+    names = max((_points(text.get_text()) for text in ax.get_yticklabels()), default=0)
+    figure.subplots_adjust(left=max(figure.subplotpars.left, (names + 10) / figure.bbox.width))
+    _thin_ticks(ax)
     text, unsigned = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(text, format="svg", dpi=170, metadata=unsigned)
     svg = text.getvalue()
     # The groups' names would repeat from plot to plot. Matplotlib has escaped the user's text.
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     return Markup(re.sub(r"\n *", " ", svg))
+
+
+def _thin_ticks(ax: Axes) -> None:
+    """Of the labels along the bottom, keep every so manyth, and only those that have room."""
+    (low, high), boxes = sorted(ax.get_xlim()), []
+    for text in [*ax.get_xticklabels(), *ax.get_xticklabels(minor=True)]:
+        if text.get_text() and low <= (x := text.get_position()[0]) <= high:
+            middle, half = ax.transData.transform((x, 0))[0], _points(text.get_text()) / 2
+            if middle + half <= ax.figure.bbox.width:
+                boxes.append((middle - half, middle + half, text))
+            else:
+                text.set_visible(False)
+    for step in range(1, len(boxes) + 1):
+        kept = boxes[::-step]  # from the right, where a gap has its place
+        if all(left[1] + _FONT / 2 < right[0] for right, left in pairwise(kept)):
+            for box in boxes:
+                box[2].set_visible(box in kept)
+            return
+
+
+def _points(text: str) -> float:
+    return labels.width(text) * labels.DIGIT * _FONT

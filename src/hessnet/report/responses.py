@@ -1,6 +1,5 @@
 """How the prediction follows one input."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,26 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from hessnet.model.model import Model, model_of
-from hessnet.report import drawing
-from hessnet.report.fit_plots import by_relevance
-from hessnet.report.outcomes import place_of, row_work
-from hessnet.report.words import input_names, label, labels_apart
+from hessnet.report import drawing, labels
+from hessnet.report.outcomes import place_of
+from hessnet.report.sweeps import POINTS, Sweep, backdrop, relevance_by_target, sweep_of, usual_rows
+from hessnet.report.words import input_names, input_title, label, target_title
 
-_ROWS = 5000  # enough to find the usual values
-_AVERAGED_ROWS = 25, 60
-_CURVE_WORK = 2e9  # multiplications; a large committee gets fewer rows, points and curves
-_POINTS = 25
-_MOST_LEVELS = 8
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """The coded values that one column goes through. A last one of NaN stands for a gap."""
-
-    column: int
-    values: np.ndarray
-    names: list[str] | None
-    """For categories, one for each value."""
+MOST_LINES = 4
 
 
 def response(
@@ -38,116 +23,78 @@ def response(
     target: str | int = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """The prediction as one input, by default the most relevant, goes through its values in X.
+    """The prediction as one input, by default the target's most relevant, goes through X's values.
 
     For a number, the other inputs stay as in the most typical row of X. The bands are the 95%
     interval and two standard deviations of the model's own uncertainty, and the line is dotted
     outside the training data. For classes, each line is the mean probability over some rows of X,
     and its band holds half of those rows' own curves, each shifted to the line's mean height.
+    Categories go down the side.
     """
     model = model_of(model)
-    coded, names = usual_rows(model.coded(X)), input_names(model)
-    d = by_relevance(model)[0] if column is None else place_of(column, names, "column")
-    k = place_of(target, model.target.names, "target")
-    return draw_response(model, coded, int(d), target=k, ax=drawing.axis_or_new(ax))
+    coded, k = usual_rows(model.coded(X)), place_of(target, model.target.names, "target")
+    if column is None:
+        column = int(relevance_by_target(model, coded)[k].argmax())
+    sweep = sweep_of(model, coded, place_of(column, input_names(model), "column"), k)
+    ax = draw_response(model, coded, sweep, target=k, ax=drawing.axis_or_new(ax))
+    name, what = input_title(model, sweep.column), response_title(model, k)
+    if sweep.names:
+        return drawing.titled(ax, what, f"{sweep.note} of {name}" if sweep.note else name)
+    return drawing.titled(ax, name, what)
 
 
-def is_slow(model: Model) -> bool:
-    rows = min(_AVERAGED_ROWS) if len(model.target.classes) else 1
-    return rows * _POINTS * row_work(model) > 5 * _CURVE_WORK
+def response_title(model: Model, target: int) -> str:
+    if not len(classes := model.target.classes):
+        return target_title(model, target)
+    return f"probability of “{label(classes[1])}”" if len(classes) == 2 else "probability"
 
 
-def usual_rows(coded: np.ndarray) -> np.ndarray:
-    return coded[drawing.spread_rows(len(coded), _ROWS)]
-
-
-def draw_response(model: Model, coded: np.ndarray, d: int, *, target: int, ax: Axes) -> Axes:
-    sweep = _sweep(model, coded[:, d], d)
-    kind, name = model.schema.inputs[d].kind, label(input_names(model)[d], 34)
+def draw_response(model: Model, coded: np.ndarray, sweep: Sweep, *, target: int, ax: Axes) -> Axes:
+    """Without titles."""
+    kind, rows = model.schema.inputs[sweep.column].kind, backdrop(model, coded, len(sweep.values))
     x = np.arange(len(sweep.values)) if sweep.names else _places(sweep.values, kind)
     if len(model.target.classes):
-        _draw_classes(ax, model, coded, sweep, x)
-        what = "probability"
-        if len(model.target.classes) == 2:
-            what += f" of “{labels_apart(model.target.classes, 16)[1]}”"
+        _draw_classes(ax, model, rows, sweep, x)
     else:
-        _draw_number(ax, model, coded, sweep, x, target)
-        what = label(model.target.names[target], 30)
+        _draw_number(ax, model, rows, sweep, x, target)
     _mark_values(ax, sweep, x, kind)
-    unit = "hours" if kind == "time" else label(model.schema.inputs[d].unit, 8)
-    return drawing.titled(ax, f"{name} ({unit})" if unit else name, what)
-
-
-def _sweep(model: Model, values: np.ndarray, d: int) -> Sweep:
-    gap, labels = [np.nan] * bool(np.isnan(values).any()), model.encoder.categories[d]
-    if model.schema.inputs[d].kind == "boolean":
-        labels = ["false", "true"]
-    present = values[values >= 0] if labels else values[~np.isnan(values)]
-    if not len(present):
-        return Sweep(d, np.array([np.nan]), ["missing"])
-    distinct, counts = np.unique(present, return_counts=True)
-    if labels:
-        common = np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
-        names = [labels[int(code)] for code in common] + ["missing"] * len(gap)
-        return Sweep(d, np.r_[common, gap], names)
-    if len(distinct) > _MOST_LEVELS:
-        low, high = np.quantile(present, [0.01, 0.99], method="nearest")
-        ends = (low, high) if low < high else (distinct[0], distinct[-1])
-        distinct = np.linspace(*ends, _POINTS // 3 if is_slow(model) else _POINTS)
-    return Sweep(d, np.r_[distinct, gap], None)
+    return ax
 
 
 def _places(values: np.ndarray, kind: str) -> np.ndarray:
     """Along the axis, where a gap stands a little to the right of the numbers."""
     low, high = np.nanmin(values), np.nanmax(values)
-    places = np.where(np.isnan(values), high + 0.27 * ((high - low) or 1), values)
+    places = np.where(np.isnan(values), high + 0.4 * ((high - low) or 1), values)
     if kind == "date":
         return (places * 86_400_000).astype("datetime64[ms]")
     return places * 24 if kind == "time" else places
 
 
-def _swept(rows: np.ndarray, sweep: Sweep) -> np.ndarray:
-    """Each row at each of the sweep's values."""
-    coded = np.tile(rows, (len(sweep.values), 1))
-    coded[:, sweep.column] = np.repeat(sweep.values, len(rows))
-    return coded
-
-
-def _typical_row(model: Model, coded: np.ndarray) -> np.ndarray:
-    """The row nearest to the medians, which themselves may be a combination that never occurs."""
-    features = model.encoder.features(coded)
-    distances = (features - np.median(features, axis=0)) ** 2
-    weights = model.relevance[model.encoder.column] + 0.1 * model.relevance.max()
-    return coded[[np.argmin(distances @ weights)]]
-
-
 def _draw_number(
-    ax: Axes, model: Model, coded: np.ndarray, sweep: Sweep, x: np.ndarray, target: int
+    ax: Axes, model: Model, row: np.ndarray, sweep: Sweep, x: np.ndarray, target: int
 ) -> None:
-    table = _swept(_typical_row(model, coded), sweep)
-    found: Any = model.distribution(table)
+    found: Any = model.distribution(table := sweep.of_rows(row))
     parts = found.expected, *found.interval(0.95), found.std_parts()[1]
     mean, low, high, own = (part[:, target] for part in parts)
     bands = [(low, high), (np.maximum(mean - 2 * own, low), np.minimum(mean + 2 * own, high))]
-    _curve(ax, sweep, x, mean, bands, drawing.BLUE, model.outside(table))
+    _curve(ax, sweep, x, mean, bands, drawing.look_of(0), model.outside(table))
 
 
-def _draw_classes(ax: Axes, model: Model, coded: np.ndarray, sweep: Sweep, x: np.ndarray) -> None:
-    rows = coded[: int(np.clip(_CURVE_WORK / row_work(model) / len(x), *_AVERAGED_ROWS))]
-    p = model.expected(_swept(rows, sweep)).reshape(len(x), len(rows), -1)
-    mean, shifted = p.mean(1), p - p.mean(0) + p.mean((0, 1))
+def _draw_classes(ax: Axes, model: Model, rows: np.ndarray, sweep: Sweep, x: np.ndarray) -> None:
+    p = model.expected(sweep.of_rows(rows)).reshape(len(x), len(rows), -1)
+    mean, shifted, two = p.mean(1), p - p.mean(0) + p.mean((0, 1)), p.shape[2] == 2
     low, high = np.quantile(shifted, [0.25, 0.75], axis=1).clip(0, 1)
-    moving = np.sort(np.argsort(-np.ptp(mean, axis=0))[:4]) if p.shape[2] > 2 else np.array([1])
-    entries, names = [], labels_apart(model.target.classes, 16)
+    moving = np.array([1]) if two else np.sort(np.argsort(-np.ptp(mean, axis=0))[:MOST_LINES])
+    lines = []
     for n, c in enumerate(moving):
-        at = x + 0.15 * (n - (len(moving) - 1) / 2) if sweep.names else x
-        colour = drawing.COLOURS[c if 2 < p.shape[2] <= len(drawing.COLOURS) else n]
-        line = _curve(ax, sweep, at, mean[:, c], [(low[:, c], high[:, c])], colour)
-        entries.append((line, names[c]))
-    if len(entries) > 1:
-        drawing.legend(ax, entries)
+        at = x + 0.18 * (n - (len(moving) - 1) / 2) if sweep.names else x
+        look = drawing.look_of(0 if two else c)
+        lines.append(_curve(ax, sweep, at, mean[:, c], [(low[:, c], high[:, c])], look))
+    if not two:
+        names = labels.apart(list(model.target.classes), 0.95 * drawing.room(ax.xaxis))
+        drawing.legend(ax, lines, [names[c] for c in moving])
     top = np.clip(1.2 * np.maximum(mean, high)[:, moving].max(), 0.1, 1)
-    ax.set_ylim(-0.03 * top, 1.03 * top)
+    (ax.set_xlim if sweep.names else ax.set_ylim)(-0.03 * top, 1.03 * top)
 
 
 def _curve(
@@ -156,33 +103,33 @@ def _curve(
     x: np.ndarray,
     mean: np.ndarray,
     bands: list[Any],
-    colour: str,
+    look: dict[str, Any],
     outside: Any = False,
 ) -> Any:
     """A line through numbers, and a dot for each category or gap."""
     apart = np.isnan(sweep.values) | bool(sweep.names) | (np.isfinite(sweep.values).sum() == 1)
+    colour, bars = look["color"], ax.hlines if sweep.names else ax.vlines
     for low, high in bands:
         if apart.any():
-            ax.vlines(x[apart], low[apart], high[apart], color=colour, alpha=0.2, linewidth=7)
+            bars(x[apart], low[apart], high[apart], color=colour, alpha=0.2, linewidth=6)
         if not apart.all():
             ax.fill_between(x[~apart], low[~apart], high[~apart], color=colour, alpha=0.16, lw=0)
     if apart.any():
-        (line,) = ax.plot(x[apart], mean[apart], "o", color=colour, ms=4)
+        dots = (mean, x) if sweep.names else (x[apart], mean[apart])
+        (line,) = ax.plot(*dots, look["marker"], color=colour, ms=4)
     if not apart.all():
-        marker = "o" if len(x) < _POINTS else ""
         if np.any(outside):
             ax.plot(x[~apart], mean[~apart], ":", color=colour, linewidth=1.2)
-        inside = np.where(outside, np.nan, mean)
-        (line,) = ax.plot(x[~apart], inside[~apart], color=colour, marker=marker, ms=3)
+        if len(x) >= POINTS:  # a marker then only tells apart classes of one colour
+            look = look | ({"marker": ""} if look["marker"] == "o" else {"markevery": 4})
+        (line,) = ax.plot(x[~apart], np.where(outside, np.nan, mean)[~apart], **look, ms=4)
     return line
 
 
 def _mark_values(ax: Axes, sweep: Sweep, x: np.ndarray, kind: str) -> None:
     if sweep.names:
-        crowded = len(x) * max(map(len, sweep.names)) > 30
-        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        drawing.name_ticks(ax.xaxis, sweep.names, 14, **slant)
-        ax.set_xlim(-0.5, len(x) - 0.5)
+        drawing.name_ticks(ax.yaxis, sweep.names)
+        ax.set_ylim(len(x) - 0.5, -0.5)
         return
     if kind == "date":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
@@ -190,4 +137,4 @@ def _mark_values(ax: Axes, sweep: Sweep, x: np.ndarray, kind: str) -> None:
     if np.isnan(sweep.values[-1]):
         last = ax.convert_xunits(x[-2])
         ax.set_xticks([tick for tick in ax.get_xticks() if ax.get_xlim()[0] <= tick <= last])
-        ax.set_xticks([ax.convert_xunits(x[-1])], ["missing"], minor=True, size="small")
+        ax.set_xticks([ax.convert_xunits(x[-1])], ["missing"], minor=True)

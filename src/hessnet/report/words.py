@@ -9,7 +9,7 @@ from hessnet.data.text import as_text, tidy
 from hessnet.model.model import Model
 
 
-def label(name: Any, most: int = 60) -> str:
+def label(name: Any, most: int = 120) -> str:
     """On one line. A long one loses its middle, since names often differ only at one end."""
     text = "".join(c if c.isprintable() else "\ufffd" for c in tidy(as_text([name])[0]))
     if len(text) <= most:
@@ -18,15 +18,24 @@ def label(name: Any, most: int = 60) -> str:
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
-def labels_apart(names: Any, most: int) -> list[str]:
-    """Cut at the end, which reads better, where that still tells them apart."""
-    whole = [label(name, 10_000) for name in names]
-    cut = [text if len(text) <= most else text[: most - 1].rstrip(" (") + "…" for text in whole]
-    return cut if len(set(cut)) == len(cut) else [label(name, most) for name in names]
-
-
 def input_names(model: Model) -> list[str]:
     return model.schema.names or [f"x{d + 1}" for d in range(len(model.relevance))]
+
+
+def input_title(model: Model, d: int) -> str:
+    """With the unit of its axis."""
+    column = model.schema.inputs[d]
+    unit = "hours" if column.kind == "time" else "1 is 100%" if column.percent else column.unit
+    return _with_unit(input_names(model)[d], unit)
+
+
+def target_title(model: Model, k: int) -> str:
+    columns = model.schema.targets
+    return _with_unit(model.target.names[k], columns[k].unit if columns else "")
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return label(name) + f" ({label(unit, 12)})" * bool(unit)
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -117,7 +117,8 @@ class Classes(Target):
         return SoftLabels(problem, allowed, -(np.exp(logs) * logs).sum(1))
 
     def with_excess(self, validation: Scores, excess: float) -> Scores:
-        return validation | {"log_loss": validation["log_loss"] + excess}
+        raised = validation.keys() & {"log_loss", "tame_log_loss"}
+        return validation | {key: validation[key] + excess for key in raised}
 
     def _problem(self, features: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> Problem:
         targets = shares[:, 1:] if self.output == "sigmoid" else shares

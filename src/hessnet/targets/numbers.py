@@ -320,7 +320,7 @@ class Numbers(Target):
 
     def with_excess(self, validation: Scores, excess: float) -> Scores:
         rise = (1 + 2 * excess / len(self.names)) ** 0.5
-        raised = (key for key in validation if key.endswith("rmse") and key != "linear_rmse")
+        raised = (key for key in validation if key.endswith("rmse") and "linear" not in key)
         return validation | {key: [rise * each for each in validation[key]] for key in raised}
 
     @cached_property
