@@ -30,7 +30,7 @@ least => {
       }
       others.push([text, box]);
     } else {
-      for (const word of node.data.matchAll(/[A-Za-z]{4,12}/g)) {
+      for (const word of node.data.matchAll(/\b[A-Za-z]{4,12}\b/g)) {
         range.setStart(node, word.index);
         range.setEnd(node, word.index + word[0].length);
         if (new Set([...range.getClientRects()].map(each => each.top)).size > 1) faults.push(`broken: ${word[0]}`);

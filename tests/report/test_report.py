@@ -1,7 +1,6 @@
 """The report says what is true of the model, and the plots show the model's own numbers."""
 
 import re
-from html.parser import HTMLParser
 
 import matplotlib
 import numpy as np
@@ -10,42 +9,11 @@ import pytest
 from matplotlib.figure import Figure
 
 import hessnet as hn
+from hessnet.fit import recipes
 from hessnet.report import findings, words
 
 SMALL = {"hidden": (3,), "committee": 1, "n_jobs": 1}
 ODD = ["<script>alert(1)</script>", "$\\frac{ costs $", "_温度 &amp; {{ 7 * 7 }}"]
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.html, self.tags, self.texts, self.links = html, [], [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append(tag)
-        self.links += [value for name, value in attrs if name.endswith(("href", "src"))]
-
-    def handle_data(self, data):
-        if data.strip():
-            self.texts.append((self.tags[-1], data.strip()))
-
-    def inside(self, tag):
-        return [text for own, text in self.texts if own == tag]
-
-
-@pytest.fixture
-def report(tmp_path):
-    def written(model, X, y, **options):
-        hn.write_report(model, X, y, tmp_path / "report.html", **options)
-        return Page((tmp_path / "report.html").read_text("utf-8"))
-
-    return written
-
-
-@pytest.fixture
-def ax():
-    return Figure().add_subplot()
 
 
 def table(rows=200, seed=0):
@@ -70,12 +38,12 @@ def classifier():
 
 def test_an_honest_table(fitted, report):
     page = report(*fitted, source="runs.csv")
-    good, matters, look = page.inside("dd")
+    good, matters, look = page.opening
     assert f"{fitted[0].validation_['rmse'][0]:.3g} (RMSE)" in good
     assert "as well" not in good
     assert "most on “heat”, then on “flow”; 1 of the 3 inputs hardly counts" in matters
     assert look.startswith("No row looks suspicious")
-    assert page.tags.count("svg") == 7
+    assert page.tags.count("svg") == 6
     assert page.links and all(link.startswith(("#", "data:")) for link in page.links)
     assert "runs.csv" in page.html and len(page.html) < 300_000
 
@@ -97,10 +65,12 @@ def test_a_typo_is_named_by_its_line(report, monkeypatch, quick_work):
     with pytest.warns(hn.OutlierWarning):
         model = hn.Regressor(**SMALL).fit(X, y, weights)
     page = report(model, X, y, lines=np.arange(200) + 5, sample_weight=weights)
-    good, _, look = page.inside("dd")
+    good, _, look = page.opening
     assert good.startswith("Apart from 1 wild value") and "linear" not in good
     assert 0.15 < float(re.search(r"error of ([\d.]+)", good)[1]) < 0.35
     assert look.startswith("Check line 22,")
+    assert "“wild” value is marked whatever its chance" in page.words
+    assert "2 rows without a target or a weight" in page.words
 
 
 @pytest.mark.parametrize(
@@ -117,7 +87,7 @@ def test_the_opening_admits_a_weak_model(report, target, good, matters):
     X, _ = table()
     y = target(X, np.random.default_rng(1).normal(size=len(X)))
     model = (hn.Classifier if y.dtype == bool else hn.Regressor)(**SMALL).fit(X, y)
-    sentences = report(model, X, y).inside("dd")
+    sentences = report(model, X, y).opening
     assert good in sentences[0] and matters in sentences[1]
     assert sentences[2].startswith("No row")
 
@@ -127,7 +97,7 @@ def test_the_opening_admits_a_weak_model(report, target, good, matters):
 def test_a_tiny_table(report, kind, rows):
     X, y = np.arange(rows, dtype=float)[:, None], np.arange(rows) % 2
     page = report(kind(**SMALL).fit(X, y), X, y)
-    assert len(page.inside("dd")) == 3
+    assert len(page.opening) == 3
     assert not [text for _, text in page.texts if re.search(r"\b(nan|inf)\b", text)]
 
 
@@ -136,10 +106,10 @@ def test_names_stay_text(report, classifier):
     X.columns, y = [*ODD[:2], "long\x00\n" * 400], y.rename(ODD[2])
     page = report(hn.Regressor(**SMALL).fit(X, y), X, y, source=ODD[0])
     assert "script" not in page.tags and "\x00" not in page.html
-    assert set(ODD) <= set(page.inside("text"))
+    assert set(ODD[:2]) <= set(page.inside("figcaption")) and ODD[2] in page.inside("td")
     page = report(*classifier)
     assert "script" not in page.tags
-    assert page.inside("text").count(ODD[1]) >= 3  # both sides of the confusion, and a legend
+    assert ODD[1] in page.inside("text") and ODD[0] in page.words  # a legend, and the confusion
 
 
 def test_models_without_a_held_out_record(fitted, report, tmp_path, ax):
@@ -202,7 +172,7 @@ def test_responses_to_categories_dates_and_gaps(report):
     y = 2.0 * (kind == "b") + days / 350 + np.where(gap, 3, level) + 0.05 * rng.normal(size=300)
     model = hn.Regressor(hidden=()).fit(X, y)
     axes = [hn.plots.response(model, X, name, ax=Figure().add_subplot()) for name in X]
-    heights = axes[0].lines[0].get_ydata()
+    heights = axes[0].lines[0].get_xdata()
     np.testing.assert_allclose(heights - heights[0], [0, 2, 0], atol=0.1)
     assert axes[1].lines[-1].get_xdata()[0].astype("datetime64[Y]") == np.datetime64("2020")
     missing, curve = axes[2].lines[0].get_ydata(), axes[2].lines[-1].get_ydata()
@@ -215,3 +185,35 @@ def test_responses_to_categories_dates_and_gaps(report):
 def test_numbers_are_not_rounded_into_untruth():
     assert [words.percent(s) for s in (1, 0.9999, 0.5)] == ["100%", "over 99.9%", "50.0%"]
     assert [words.number(v) for v in (999.7, 12345.6, 0.01234)] == ["1,000", "12,346", "0.0123"]
+
+
+def test_a_value_that_makes_most_of_the_error_is_named_whatever_its_chance(report, monkeypatch):
+    monkeypatch.setattr(findings, "FALSE_ALARMS", 0)
+    X, y = table()
+    y[17] = 60
+    page = report(hn.Regressor(hidden=(), outliers="keep").fit(X, y), X, y)
+    assert page.opening[2].startswith("Check row 17, where one value makes most of")
+    assert re.search(r"makes [89]\d\.\d% of the squared error", page.words)
+
+
+@pytest.mark.slow
+def test_wide_members_are_described_as_they_are(report, monkeypatch, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-2, 2, (400, 2)), columns=["heat", "flow"])
+    y = np.floor(2 * X.heat) % 2 + 0.3 * X.flow + rng.normal(0, 0.05, 400)
+    automatic = recipes.automatic_recipes
+    monkeypatch.setattr(
+        recipes,
+        "automatic_recipes",
+        lambda *a, **k: [r for r in automatic(*a, **k) if r.name in ("stepped", "linear")],
+    )
+    model = hn.Regressor(n_jobs=1).fit(X, y)
+    calls, retrain = [], findings.suspicious_rows
+    monkeypatch.setattr(findings, "suspicious_rows", lambda *a: calls.append(a) or retrain(*a))
+    page = report(model, X, y)
+    assert not calls and "of networks trained without the row" in page.words
+    assert {"length of training", "1×", "2×"} <= set(page.inside("text"))
+    assert "stricter priors" not in page.words
+    model.save(tmp_path / "model")
+    assert "together with some others" in report(hn.load(tmp_path / "model"), X, y).words
+    assert len(calls) == 1

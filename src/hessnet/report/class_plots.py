@@ -34,7 +34,7 @@ class Confusion(NamedTuple):
         common, merged = np.sort(np.argsort(-sizes, kind="stable")[:own]), len(classes) - own
         places, names = np.full(len(classes), own), [label(name) for name in classes[common]]
         places[common] = np.arange(own)
-        true = names + [f"{merged} others"] * bool(merged)
+        true = names + [f"the other {merged}"] * bool(merged)
         predicted = names + ["other, right", "other, wrong"] * bool(merged)
         counts = np.zeros((len(true), len(predicted)), int)
         columns = places[best] + ((places[best] == own) & (best != seen.targets))

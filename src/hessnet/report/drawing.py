@@ -50,11 +50,10 @@ def room(axis: Axis) -> float:
 
 
 def titled(ax: Axes, x: str, y: str) -> Axes:
-    """Names down the side, or slanted along the bottom, leave less room for a title."""
-    for axis, other, title in (ax.xaxis, ax.yaxis, x), (ax.yaxis, ax.xaxis, y):
-        taken = max((labels.width(text.get_text()) for text in other.get_ticklabels()), default=0)
-        most = room(axis) - (0.6 if other is ax.yaxis else 0.3) * max(taken - 6, 0)
-        axis.set_label_text(labels.wrapped(title, max(most, 12)), **AS_TEXT)
+    """Where names down the side narrow the plot, the title below it may reach under them."""
+    named = any(labels.width(text.get_text()) > 8 for text in ax.get_yticklabels())
+    ax.set_xlabel(labels.wrapped(x, room(ax.xaxis)), loc="right" if named else None, **AS_TEXT)
+    ax.set_ylabel(labels.wrapped(y, (0.85 if ax.get_legend() else 1) * room(ax.yaxis)), **AS_TEXT)
     return ax
 
 
@@ -63,7 +62,7 @@ def name_ticks(axis: Axis, names: Sequence[Any]) -> None:
     across, style = room(axis.axes.xaxis), dict(AS_TEXT)
     shown = labels.apart(names, min(0.62 * across, 40 if axis is axis.axes.yaxis else 20))
     if axis is axis.axes.xaxis and len(shown) * max(map(labels.width, shown)) > 0.6 * across:
-        style |= {"rotation": 45 if len(shown) <= 8 else 90, "rotation_mode": "anchor"}
+        style |= {"rotation": 45 if len(shown) <= 6 else 90, "rotation_mode": "anchor"}
         style |= {"ha": "right", "va": "center"}
     axis.set_ticks(range(len(names)), shown, **style)
 

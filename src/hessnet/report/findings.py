@@ -20,6 +20,8 @@ FALSE_ALARMS = 0.01
 """Among N honest values the least chance is about 1/N. A suspicious one's is below this over N."""
 
 _ALIKE = 0.03  # errors that differ by a smaller fraction
+_EXACT = 1e-3  # of the target's standard deviation
+_DOMINANT_FROM = 20  # rows; among fewer, one often makes most of the error by chance
 _QUICK_WORK = 2e9  # multiplications: leave-one-out in a few tenths of a second
 
 
@@ -99,8 +101,8 @@ class Findings:
         scores, name = self.model.validation, self.model.target.names[0]
         skill = 1 - scores.get("tame_log_loss", scores["log_loss"]) / entr(shares).sum()
         errors = scores["error_rate"], scores["linear_error_rate"], 1 - shares.max()
-        own: float = scores.get("tame_error_rate", errors[0])
-        linear = scores.get("tame_linear_error_rate", errors[1])
+        tame = "tame_" if self.stray_rows else ""
+        own, linear = scores[f"{tame}error_rate"], scores[f"{tame}linear_error_rate"]
         return Score(name, *errors, skill, len(self.kept), own, linear)
 
     def _number_score(self, k: int) -> Score:
@@ -116,7 +118,7 @@ class Findings:
         return Score(name, *errors, skill, rows, error, linear, scores["coverage"], wild)
 
     def _surprises(self) -> pd.DataFrame:
-        """As `suspicious_rows`, with marks. The `suspicious`, `wild` or `unlikely`, come first."""
+        """As `suspicious_rows`, with marks. A value with any is `suspicious`, and comes first."""
         model = self.model
         if model.held_out and self.from_folds:
             table = model.held_out.distribution.surprises(self.targets)
@@ -126,9 +128,29 @@ class Findings:
             table = table[self.rows.weights[table["row"], 0] > 0]
         places = {name: k for k, name in enumerate(model.target.names)}
         k = table["target"].map(places).to_numpy()
-        wild = self.wild[np.searchsorted(self.kept, table["row"]), k]
+        wild = self.wild[at := np.searchsorted(self.kept, table["row"]), k]
         varies = ~np.array([score.constant for score in self.scores])[k]
         unlikely = varies & (table["chance"] < self.least_chance)
-        table = table.assign(wild=wild, unlikely=unlikely, suspicious=wild | unlikely)
-        table = table[varies | wild]
+        share = self._error_shares()[at, k] * varies
+        dominant = (share > 0.5) & (len(self.kept) >= _DOMINANT_FROM)
+        marks = {"wild": wild, "unlikely": unlikely, "share": share, "dominant": dominant}
+        table = table.assign(**marks, suspicious=wild | unlikely | dominant)[varies | wild]
         return table.sort_values(["suspicious", "chance"], ascending=[False, True], kind="stable")
+
+    def _error_shares(self) -> np.ndarray:
+        """Each value's part of its target's tame squared error, where that is known.
+
+        Long-tailed noise, once fitted to a typo, gives it a fair chance. This still shows it.
+        """
+        seen, counts = self.model.held_out, ~self.wild
+        if not seen or self.of_classes:
+            return np.zeros(counts.shape)
+        counts[[stray.row for stray in seen.strays]] = False
+        if self.rows.censored is not None:
+            counts &= self.rows.censored[self.kept] == 0
+        errors = np.nan_to_num(seen.prediction - self.targets) * counts
+        errors *= np.sqrt(self.weights)[:, None]
+        # On exact data the errors are rounding, of which no part is worth a look.
+        spread = _EXACT * cast(Numbers, self.model.target).deviations
+        whole = np.hypot(np.hypot.reduce(errors), spread * np.sqrt(self.weights.sum()))
+        return np.square(errors / whole)

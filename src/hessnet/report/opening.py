@@ -152,6 +152,7 @@ def _rows_to_check(found: Findings, lines: np.ndarray, unit: str) -> str:
             "where the target is much further from what the other rows suggest than chance would "
             "explain": table["row"][table["unlikely"]],
             "where the fit set the target aside as wild": table["row"][table["wild"]],
+            "where one value makes most of the squared error": table["row"][table["dominant"]],
         }
     for reason, all_rows in reasons.items():
         if rows := [row for row in dict.fromkeys(all_rows) if row not in named]:

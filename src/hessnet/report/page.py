@@ -51,7 +51,9 @@ def write_report(
     if sample is not None and len(places) > sample.max():
         rows, places = rows_of(rows, sample), places[sample]
     unit = "row" if lines is None else "line"
-    write_page(model, rows, path, Circumstances(places, unit, str(source or ""), skipped))
+    notes = ["max_seconds ended the training early"] * model.stopped_early
+    about = Circumstances(places, unit, str(source or ""), skipped, notes=notes)
+    write_page(model, rows, path, about)
 
 
 def write_page(model: Model, rows: CodedRows, path: str | Path, about: Circumstances) -> None:

@@ -81,8 +81,9 @@ def _accuracy(model: Any, k: int) -> list[Markup]:
         return [_as_svg(_axes(partial(plots.reliability, model), 2.9))]
     each = plots.predictions, plots.residuals, plots.calibration
     axes = [_axes(partial(plot, model, target=k), 2.7) for plot in each]
-    axes[0].set(xlabel="predicted", ylabel="true")
-    axes[1].set(xlabel="predicted")
+    axes[0].set_ylabel("true")
+    for ax in axes[:2]:
+        ax.set_xlabel("predicted", loc="center")
     return list(map(_as_svg, axes))
 
 
@@ -114,9 +115,10 @@ def _axes(draw: Callable[..., Axes], height: float) -> Axes:
 def _as_svg(ax: Axes) -> Markup:
     figure: Any = ax.figure
     TightLayoutEngine(pad=0.6).execute(figure)  # an engine left on the figure would draw it twice
-    # Matplotlib cannot measure a script that its font lacks.
+    # Matplotlib cannot measure a script that its font lacks, and the layout can change ticks.
     names = max((_points(text.get_text()) for text in ax.get_yticklabels()), default=0)
-    figure.subplots_adjust(left=max(figure.subplotpars.left, (names + 10) / figure.bbox.width))
+    margin = names + 10 + 2 * _FONT * len(ax.get_ylabel().splitlines())
+    figure.subplots_adjust(left=max(figure.subplotpars.left, margin / figure.bbox.width))
     _thin_ticks(ax)
     text, unsigned = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(text, format="svg", dpi=170, metadata=unsigned)
