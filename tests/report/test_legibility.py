@@ -106,6 +106,7 @@ def test_names_stay_inside_a_users_figure(fits, size):
         figure = Figure(size, layout="constrained")
         ax = plot(*arguments, ax=figure.add_subplot())
         figure.draw_without_rendering()
-        titles = [ax.xaxis.label, ax.yaxis.label, ax.get_legend()]
-        for box in ax.get_tightbbox(), *(each.get_window_extent() for each in titles if each):
-            assert all(figure.bbox.padded(1).contains(*c) for c in box.corners()), plot.__name__
+        for each in ax, ax.xaxis.label, ax.yaxis.label, ax.get_legend() or ax:
+            box, frame = each.get_tightbbox(), figure.bbox.padded(1)
+            if box and box.width:  # a title may be empty
+                assert all(frame.contains(*corner) for corner in box.corners()), (plot, each)

@@ -69,7 +69,7 @@ def test_the_linear_model_is_compared_as_if_there_were_no_typo(report, tmp_path)
     assert model.validation_["tame_linear_rmse"] == pytest.approx(clean["rmse"], rel=0.05)
     model.save(tmp_path / "model")
     good, _, look = report(hn.load(tmp_path / "model"), X, y, sample_weight=weights).opening
-    assert good.startswith("Apart from 1 row with a stray input") and "serve as well" in good
+    assert good.startswith("Apart from 1 row with a stray input") and "it would serve" in good
     assert look.startswith("Check row 40, where “water” is 20060 and the rest lie from 127.3 to")
 
 
@@ -98,3 +98,11 @@ def test_the_command_and_its_report_tell_the_same(tmp_path, monkeypatch, capsys)
         "2 rows without a target",
     ):
         assert fact in page.words
+
+
+def test_a_fit_that_a_stray_has_spoilt_says_so(report):
+    X, y = table()
+    X.loc[40, "water"] = 20_060
+    good, _, look = report(hn.Regressor(hidden=()).fit(X, y), X, y).opening
+    assert good.endswith("they may have spoilt this fit.")
+    assert look.startswith("Check row 40") and "other inputs" not in look

@@ -20,6 +20,7 @@ FALSE_ALARMS = 0.01
 """Among N honest values the least chance is about 1/N. A suspicious one's is below this over N."""
 
 _ALIKE = 0.03  # errors that differ by a smaller fraction
+_CLEARLY = 0.8  # times an error, below which another is clearly smaller
 _EXACT = 1e-3  # of the target's standard deviation
 _DOMINANT_FROM = 20  # rows; among fewer, one often makes most of the error by chance
 _QUICK_WORK = 2e9  # multiplications: leave-one-out in a few tenths of a second
@@ -47,6 +48,10 @@ class Score:
     @property
     def linear_serves(self) -> bool:
         return self.tame_linear is not None and self.tame_error >= (1 - _ALIKE) * self.tame_linear
+
+    @property
+    def linear_wins(self) -> bool:
+        return self.tame_linear is not None and self.tame_linear < _CLEARLY * self.tame_error
 
     @property
     def constant(self) -> bool:
@@ -78,6 +83,8 @@ class Findings:
         self.wild = model.slips(at_full_weight(rows))[self.kept]
         if seen and not np.array_equal(self.targets, seen.targets, equal_nan=True):
             raise ValueError("a report needs the rows that the model was fitted on, in their order")
+        self.stray_rows: int = model.validation.get("stray_rows", 0)
+        """How many the tame scores leave out; after a refit, those of the earlier table."""
         self.scores = (
             [self._class_score()]
             if self.of_classes
@@ -87,8 +94,6 @@ class Findings:
             stray._replace(row=int(self.kept[stray.row]))
             for stray in (seen.strays if seen else strays(rows.coded[self.kept], labelled))
         ]
-        self.stray_rows: int = model.validation.get("stray_rows", 0)
-        """How many the tame scores leave out; after a refit, those of the earlier table."""
         self.retrains = any(member.minibatches for member in model.members)
         slow = self.retrains or shape[0] * row_work(model) > _QUICK_WORK
         self.from_folds = self.sampled or (self.fresh and slow)

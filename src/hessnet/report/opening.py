@@ -27,6 +27,9 @@ def how_good(found: Findings, test: Mapping[str, Any] | None = None) -> str:
         )
         said = _of_number(scores[0], model)
     said = f"Apart from {joined(aside)}, {said}" if aside else said[0].upper() + said[1:]
+    beaten = any(score.linear_wins and not score.constant for score in scores)
+    if found.stray_rows and beaten and not found.of_classes:  # a few rows can halve an error rate
+        said += " A linear model does better without such rows, so they may have spoilt this fit."
     return said + _on_test_rows(found, test)
 
 
@@ -65,7 +68,10 @@ def _of_number(score: Score, model: Model) -> str:
         )
     if _has_hidden_units(model) and score.tame_linear is not None:
         linear = f"; a linear model’s error is {number(score.tame_linear)}"
-        linear += ", so it would serve as well" * score.linear_serves
+        linear += (
+            f", so it would serve {'better' if score.linear_wins else 'as well'}"
+            * score.linear_serves
+        )
     return (
         f"the model predicts {name} on held-out rows with a typical error of "
         f"{'about ' * model.is_pruned}{error} (RMSE), which explains {percent(score.skill)} of its "
@@ -130,6 +136,8 @@ def what_to_look_at(found: Findings, lines: np.ndarray, unit: str) -> str:
             f"{'narrow' if held < 0.95 else 'wide'}, holding {percent(held)} of held-out rows."
         )
     if not has_learnt(found) and not all(score.constant for score in found.scores):
+        if first.startswith("Check"):  # those rows may be why
+            return f"{first}."
         return f"{first}; a better model needs other inputs or more rows."
     covering = [s.coverage for s in found.scores if s.coverage is not None and not s.constant]
     if covering:
