@@ -106,7 +106,7 @@ def test_names_stay_inside_a_users_figure(fits, size):
         figure = Figure(size, layout="constrained")
         ax = plot(*arguments, ax=figure.add_subplot())
         figure.draw_without_rendering()
-        for each in ax, ax.xaxis.label, ax.yaxis.label, ax.get_legend() or ax:
-            box, frame = each.get_tightbbox(), figure.bbox.padded(1)
-            if box and box.width:  # a title may be empty
-                assert all(frame.contains(*corner) for corner in box.corners()), (plot, each)
+        titles = [title for title in (ax.xaxis.label, ax.yaxis.label) if title.get_text()]
+        for each in filter(None, [ax, *titles, ax.get_legend()]):
+            corners, frame = each.get_tightbbox().corners(), figure.bbox.padded(1)
+            assert all(frame.contains(*corner) for corner in corners), (plot, each)
