@@ -1,4 +1,4 @@
-"""An explorer of the tests' own on a free port, and headless Chromium to open it."""
+"""An explorer of the tests' own on a free port, and headless browsers to open it."""
 
 import os
 import shutil
@@ -10,14 +10,16 @@ from hessnet.explorer.server import listener, server_for
 from hessnet.tracing.setups import worked_example
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+GECKODRIVER = shutil.which("geckodriver")
 REQUIRED = os.environ.get("HESSNET_REQUIRE_TOOLS") == "1"
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
 @contextmanager
-def running_explorer():
-    server = server_for(Pages(worked_example()))
-    with listener(0) as sock:
+def running_explorer(first=None, port=0):
+    server = server_for(Pages(first or worked_example()))
+    with listener(port) as sock:
         url = "http://{}:{}/".format(*sock.getsockname())
         thread = Thread(target=server.run, args=[[sock]])
         thread.start()
@@ -34,6 +36,18 @@ def chromium():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+
+
+@contextmanager
+def firefox():
+    """Playwright drives only its own Firefox. Given both paths, Selenium fetches nothing."""
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.binary_location = FIREFOX
+    options.add_argument("--headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(GECKODRIVER)) as driver:
+        yield driver
 
 
 def settle(page):

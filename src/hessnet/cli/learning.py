@@ -13,7 +13,7 @@ Model = Annotated[
 ]
 Member = Annotated[
     int | None,
-    Option(min=1, metavar="N", help="Which of MODEL's networks. [default: of the largest share]"),
+    Option(min=1, metavar="N", help="Which of MODEL's networks. [default: one that shows whole]"),
 ]
 
 
@@ -44,7 +44,10 @@ def explain(
     ] = None,
     row: Annotated[int | None, Option(min=1, metavar="N", help="Of --data. [default: 1]")] = None,
     member: Member = None,
-    rate: Annotated[float, Option(help="The update's learning rate.")] = 0.1,
+    rate: Annotated[
+        float | None,
+        Option(help="The update's learning rate. [default: 0.1, or less if MODEL needs it]"),
+    ] = None,
     nudge: Annotated[float, Option(help="How far the check moves a weight.")] = 0.001,
     check: Annotated[
         str | None, Option(metavar="WEIGHT", help="The weight to nudge. [default: the first]")
@@ -54,6 +57,7 @@ def explain(
 ) -> None:
     """Work through a forward pass, a backward pass, a check and an update, by hand."""
     from hessnet.cli import explaining
+    from hessnet.tracing.nudges import safe_rate
 
     if markdown and as_json:
         raise ValueError("choose one of --markdown and --json")
@@ -75,6 +79,8 @@ def explain(
     else:
         trace = explaining.typed(layers, activation, output, weights, seed, inputs, target)
         about = ""
+    if rate is None:
+        rate = safe_rate(trace) if model else 0.1
     form = "json" if as_json else "markdown" if markdown else "text"
     explaining.run(trace, about, rate, nudge, check, form)
 
@@ -92,6 +98,7 @@ def explore(
     """Trace, change and check every number in a browser."""
     from hessnet.explorer.pages import Pages
     from hessnet.explorer.server import serve
+    from hessnet.explorer.state import can_show
     from hessnet.tracing.setups import worked_example
 
     if model is None:
@@ -99,14 +106,15 @@ def explore(
             raise ValueError("--member needs a MODEL")
         pages = Pages(worked_example())
     else:
-        from hessnet.cli.members import average_trace
+        from hessnet.cli.members import origin_in
 
-        trace, about = average_trace(model, member)
+        origin = origin_in(model, member, can_show)
         try:
-            pages = Pages(trace, about)
+            pages = Pages(origin)
         except ValueError as error:
+            others = any(can_show(each.network) for each in origin.model.members)
             raise ValueError(
-                f"the explorer cannot show this network ({error}); "
-                "use `hessnet explain`, another --member, or a model with a smaller --hidden"
+                f"the explorer cannot show member {origin.number} ({error}); use `hessnet explain`"
+                + (", or leave out --member" if others and member else "")
             ) from None
     serve(pages, port, browser=browser)

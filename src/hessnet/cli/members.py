@@ -1,29 +1,34 @@
 """One network of a saved model, and a row as that network sees it."""
 
 import csv
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hessnet.data.text import as_text
+from hessnet.derivatives.network import Network
 from hessnet.formats.model_file import load
 from hessnet.formats.tables import Options
 from hessnet.formats.tables.matching import Matched
 from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.writing import as_csv
-from hessnet.model.committee import Member
-from hessnet.model.model import Model
 from hessnet.targets.problem import CodedRows
 from hessnet.tracing.example import Trace
+from hessnet.tracing.origin import Origin
 
 
-def average_trace(path: Path, number: int | None) -> tuple[Trace, str]:
-    model = load(path)
-    member, about = _member(model, path, number)
-    sizes = member.network.sizes
-    trace = Trace(member.network, member.w, np.zeros(sizes[0]), np.eye(sizes[-1])[0])
-    return trace, f"{about} An input of 0 is the training rows' average."
+def origin_in(
+    path: Path, number: int | None, fits: Callable[[Network], bool] = lambda network: True
+) -> Origin:
+    """Member `number`; or of those that `fits` allows, the whole network of the largest share."""
+    members = (model := load(path)).members
+    merits = [(fits(m.network), not m.projection.layers, m.share) for m in members]
+    number = number or 1 + merits.index(max(merits))
+    if number > len(members):
+        raise ValueError(f"there is no member {number}: {path.name} has {len(members)}")
+    return Origin(model, number, path.name)
 
 
 def row_trace(
@@ -35,8 +40,8 @@ def row_trace(
     row: int | None,
 ) -> tuple[Trace, str]:
     """A row from a table, or typed; a typed target takes the place of the table's."""
-    model = load(path)
-    member, about = _member(model, path, number)
+    origin = origin_in(path, number)
+    model, member = origin.model, origin.member
     schema, kind = model.schema, model.target
     names = schema.names or [f"x{d + 1}" for d in range(len(schema.inputs))]
     if (data is None) == (inputs is None) or (data is None and (target is None or row)):
@@ -64,7 +69,9 @@ def row_trace(
         raise ValueError("the row lacks one of its targets; give them all with --target")
     rows = CodedRows(model.coded(X), values, np.ones((1, 1)), None, np.zeros(1))
     problem = kind.problem(model.encoder.features(rows.coded), rows)
-    return Trace(member.network, member.w, member.inputs(problem.features), problem.targets), about
+    trace = Trace(member.network, member.w, member.inputs(problem.features), problem.targets)
+    meanings = "; ".join(f"{name}: {meaning}" for name, meaning in origin.meanings.items())
+    return trace, f"{origin.about}\n{meanings}."
 
 
 def _row(matched: Matched, number: int) -> pd.DataFrame:
@@ -74,20 +81,6 @@ def _row(matched: Matched, number: int) -> pd.DataFrame:
             return X.iloc[[number - before - 1]]
         before += len(X)
     raise ValueError(f"there is no row {number}: {matched.table.name} has {before:,}")
-
-
-def _member(model: Model, path: Path, number: int | None) -> tuple[Member, str]:
-    members = model.members
-    shares = [m.share - bool(m.projection.layers) for m in members]  # too wide to follow
-    number = number or 1 + int(np.argmax(shares))
-    if number > len(members):
-        raise ValueError(f"there is no member {number}: {path.name} has {len(members)}")
-    member = members[number - 1]
-    inputs = "the units of its fixed layers" if member.projection.layers else "the encoded columns"
-    return member, (
-        f"Member {number} of {len(members)} in {path.name}, with {member.share:.0%} of the model's "
-        f"prediction. Its inputs are {inputs}, and its numbers are in standardised units."
-    )
 
 
 def _cells(text: str, names: list[str], option: str) -> list[str]:

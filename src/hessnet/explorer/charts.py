@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
-from hessnet.tracing.notation import number
+from hessnet.explorer.ticks import Tick, ticks_between
+from hessnet.tracing.notation import brief
 
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+# On the narrowest screen: a chart's width, and the room on its right, in characters of a label.
+_CHARACTERS, _OVERHANG = 42, 2
 SHAPES = (
     "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
     "m0-5l5 9h-10z",
@@ -25,6 +27,14 @@ class Mark(NamedTuple):
     shape: str = ""
 
 
+class Caption(NamedTuple):
+    """Text in a plot: at a fraction of its width, on a line from the top, or −1 for the last."""
+
+    across: float
+    line: int
+    text: str
+
+
 @dataclass
 class Axis:
     """From `low` to `high`, which on a logarithmic axis are powers of ten."""
@@ -33,10 +43,13 @@ class Axis:
     low: float
     high: float
     log: bool = False
-    whole: bool = False
+    kind: str = "number"
+    """Or "whole", "date" or "time"."""
 
     @classmethod
-    def around(cls, title: str, *values: Any, log: bool = False, pad: float = 0.05) -> "Axis":
+    def around(
+        cls, title: str, *values: Any, log: bool = False, pad: float = 0.05, kind: str = "number"
+    ) -> "Axis":
         seen = np.concatenate([np.ravel(each) for each in values]).astype(float)
         seen = np.log10(seen[seen > 0]) if log else seen
         seen = seen[np.isfinite(seen)]
@@ -44,32 +57,45 @@ class Axis:
         room = pad * (high - low) if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1
         if log:  # wide enough for two ticks
             room = max(room, (0.75 - high + low) / 2)
-        return cls(title, low - room, high + room, log)
+        return cls(title, low - room, high + room, log, kind)
 
     def fraction(self, values: Any) -> np.ndarray:
         values = np.asarray(values, float)
         values = np.log10(np.maximum(values, 1e-300)) if self.log else values
         return np.nan_to_num((values - self.low) / (self.high - self.low), nan=9).clip(-9, 9)
 
-    def ticks(self) -> list[tuple[float, str]]:
-        if self.log and self.high - self.low < 2.5:
-            steps = np.outer(10.0 ** np.arange(np.floor(self.low), self.high), (1, 2, 5)).ravel()
-            return [(t, number(t, 3)) for t in steps if self.low <= np.log10(t) <= self.high]
-        locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=self.log or self.whole, min_n_ticks=1)
-        ticks = [t for t in locator.tick_values(self.low, self.high) if self.low <= t <= self.high]
-        if self.log:
-            return [(10.0**t, "10" + str(round(t)).translate(_SUPERSCRIPTS)) for t in ticks]
-        return [(t, number(t if abs(t) > 1e-9 * (self.high - self.low) else 0, 5)) for t in ticks]
+    def ticks(self, most: int) -> list[Tick]:
+        return ticks_between(self.low, self.high, "log" if self.log else self.kind, most)
 
 
 @dataclass
 class Chart:
+    """Its marks scale with the page. Its text does not, and is placed by fractions."""
+
     title: str
     x: Axis
     y: Axis
     marks: list[Mark] = field(default_factory=list)
-    notes: list[tuple[float, float, str]] = field(default_factory=list)
+    notes: list[Caption] = field(default_factory=list)
     width, height = 440, 280
+
+    def ticks(self) -> tuple[list[Tick], list[Tick]]:
+        """Across and up. Across, there are as many as can be labelled side by side on a phone."""
+        up = self.y.ticks(6)
+        room = _CHARACTERS - max((len(tick.text) for tick in up), default=0)
+        for most in range(7, 0, -1):
+            across = self.x.ticks(most)
+            if all(
+                (b.fraction - a.fraction) * room >= (len(a.text) + len(b.text)) / 2 + 1
+                for a, b in pairwise(across)
+            ):
+                break
+        return [
+            tick
+            for tick in across
+            if len(tick.text) / 2 <= (1 - tick.fraction) * room + _OVERHANG
+            and len(tick.text) / 2 <= tick.fraction * room + _CHARACTERS - room
+        ], up
 
     def across(self, values: Any) -> np.ndarray:
         return self.width * self.x.fraction(values)
@@ -96,7 +122,7 @@ class Chart:
         across = float(self.across(x))
         if 0 <= across <= self.width:
             self.marks.append(Mark(f"M{across:.1f} 0V{self.height}", "line rule"))
-            self.notes.append((across, 16 + 18 * len(self.notes), text))
+            self.notes.append(Caption(across / self.width, len(self.notes), text))
 
     def _places(self, x: Any, y: Any) -> list[str]:
         pairs = zip(self.across(x).tolist(), self.down(y).tolist(), strict=True)
@@ -104,25 +130,30 @@ class Chart:
 
 
 class HeatMap:
-    """Cells one unit wide, as a path for each shade. A negative cell also carries a minus sign."""
+    """A table of shaded cells. A small one holds its numbers, and a large one their minus signs."""
 
-    SHADES = 8
+    SHADES, MOST_NUMBERED = 8, 13
 
     def __init__(self, title: str, matrix: np.ndarray, scale: float) -> None:
         self.title, self.matrix, self.largest = title, matrix, float(np.abs(matrix).max())
         depth = np.sqrt(np.abs(matrix) / (scale or 1)) * self.SHADES
         self.shades = (np.sign(matrix) * np.ceil(depth - 1e-6).clip(0, self.SHADES)).astype(int)
 
-    def paths(self) -> list[tuple[int, str]]:
-        shades = [shade for shade in np.unique(self.shades).tolist() if shade]
-        return [(shade, _cells(self.shades == shade, "h1v1h-1z")) for shade in shades]
+    @property
+    def numbered(self) -> bool:
+        return len(self.matrix) <= self.MOST_NUMBERED
 
-    def minus_signs(self) -> str:
-        return _cells(self.shades < 0, "m.25 .5h.5")
+    def rows(self) -> list[list[tuple[int, str]]]:
+        """Each cell's shade and text."""
+        return [
+            [(shade, self._text(value)) for shade, value in zip(shades, values, strict=True)]
+            for shades, values in zip(self.shades.tolist(), self.matrix.tolist(), strict=True)
+        ]
 
-
-def _cells(chosen: np.ndarray, shape: str) -> str:
-    return "".join([f"M{j} {i}{shape}" for i, j in np.argwhere(chosen).tolist()])
+    def _text(self, value: float) -> str:
+        if self.numbered and value:
+            return brief(value, 4 + (value < 0))
+        return "−" * (value < 0)
 
 
 def window(count: int, around: int, size: int) -> range:

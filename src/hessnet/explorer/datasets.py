@@ -1,15 +1,12 @@
-"""The data to train on: built in, clicked or pasted."""
+"""The data to train on: built in or clicked."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-import pandas as pd
 
 from hessnet.data.scale import Scale
-from hessnet.data.text import as_text
-from hessnet.formats.tables import read_table
 from hessnet.tracing.setups import read_numbers
 
 LEAST_ROWS, MOST_ROWS, MOST_INPUTS, MOST_CLASSES, MOST_CHARACTERS = 6, 500, 8, 4, 50_000
@@ -26,6 +23,8 @@ class Dataset:
     clicked: bool = False
     notes: tuple[str, ...] = ()
     """What the reader left out or assumed."""
+    kinds: tuple[str, ...] = ("number",) * 3
+    """For each of the `names`: "number", or "date" or "time", which count in days."""
 
     @cached_property
     def held_out(self) -> np.ndarray:
@@ -102,30 +101,3 @@ def clicked(text: str, classes: bool) -> Dataset:
     if classes:
         return Dataset(points[:, :2], points[:, 2], ("x₁", "x₂", "class"), ("A", "B"), clicked=True)
     return Dataset(points[:, :1], points[:, 1], clicked=True)
-
-
-@lru_cache(maxsize=8)
-def pasted(text: str) -> Dataset:
-    """The last column is the target. Text, or two values, means classes."""
-    table = read_table(text.encode())
-    *inputs, target = names = tuple(table.columns)
-    if not 1 <= len(inputs) <= MOST_INPUTS:
-        raise ValueError(f"paste 1 to {MOST_INPUTS} input columns, then the target's")
-    y = table.numbers(target) if table.is_numeric(target) else table.labels(target)
-    if not LEAST_ROWS <= len(y) <= MOST_ROWS:
-        raise ValueError(f"this table has {len(y):,} rows; paste {LEAST_ROWS} to {MOST_ROWS}")
-    frame = pd.concat([*map(table.numbers, inputs), y], axis=1)
-    if (missing := frame.isna()).any(axis=None):
-        line = missing.any(axis=1).idxmax()
-        raise ValueError(f"line {line} has no value for {missing.loc[line].idxmax()!r}")
-    X, (codes, classes) = frame.iloc[:, :-1].to_numpy(float), pd.factorize(y, sort=True)
-    if len(classes) == 1:
-        raise ValueError(f"the target {target!r} has only one value")
-    if table.is_numeric(target) and (len(classes) > 2 or len(inputs) != 2):
-        return Dataset(X, y.to_numpy(float), names, notes=tuple(table.notes))
-    if len(inputs) != 2 or len(classes) > MOST_CLASSES:
-        raise ValueError(
-            f"a map of classes needs 2 input columns and at most {MOST_CLASSES} classes; "
-            f"this table has {len(inputs)} and {len(classes)}"
-        )
-    return Dataset(X, codes, names, tuple(as_text(classes)), notes=tuple(table.notes))

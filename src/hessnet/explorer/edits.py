@@ -1,10 +1,13 @@
 """What each control does to the state."""
 
+from decimal import Decimal
+
 import numpy as np
 
 from hessnet.explorer.datasets import read_points
 from hessnet.explorer.state import LARGEST, SETTINGS, State, network_from, read_value
 from hessnet.tracing.example import Trace
+from hessnet.tracing.notation import number
 from hessnet.tracing.setups import (
     example_for,
     read_numbers,
@@ -28,14 +31,22 @@ def edited(state: State, name: str, value: str, start: State) -> State:
     kind, _, which = name.partition(":")
     if kind == "value":
         return state.showing(_with_value(state.trace, which, read_value(value)))
+    if kind == "shift":
+        shifted = _shifted(state.trace, which, read_value(value))
+        return state.showing(_with_value(state.trace, which, shifted))
     if kind in ("layers", "activation", "output"):
-        return state.showing(_rebuilt(state, kind, which, value))
+        after = state.showing(_rebuilt(state, kind, which, value))
+        # A model's names for the inputs and outputs outlast only a change of activation.
+        return after if kind == "activation" or after.example == state.example else _own(after)
     if name == "update":
         return state.showing(_updated(state.trace, state["rate"]))
     if name == "reset":
-        return State(start.texts | {key: state[key] for key in ("view", "mode")})
+        return start.but(**state.place)
     if name == "preset" and value in PRESETS:
-        return state.showing(PRESETS[value][1]()).but(selected="", step=SETTINGS["step"][0])
+        shown = _own(state.showing(PRESETS[value][1]()))
+        return shown.but(selected="", step=SETTINGS["step"][0])
+    if name == "rate":  # one of the questions is about it
+        return state.but(rate=value, answer="", solution="0")
     if name == "point":
         return _with_point(state, value)
     if name == "question":
@@ -45,6 +56,25 @@ def edited(state: State, name: str, value: str, start: State) -> State:
     if name in SETTINGS:
         return state.but(**{name: value})
     raise ValueError(f"there is no control named {name[:20]!r}")
+
+
+def side_effect(before: State, after: State, name: str) -> str:
+    """What an edit had to change besides what was asked, in words."""
+    if name != "output" or after.texts["y"] == before.texts["y"]:
+        return ""
+    old, new = (", ".join(map(number, state.trace.target)) for state in (before, after))
+    return f"A {after.texts['output']} output cannot take the target {old}, so it is now {new}."
+
+
+def _own(state: State) -> State:
+    return state.but(origin="")
+
+
+def _shifted(trace: Trace, name: str, step: float) -> float:
+    """In decimals, so that a step up and a step down give back all the digits."""
+    if name not in trace.values:
+        raise ValueError(f"there is no number named {name[:20]!r}")
+    return read_value(str(Decimal(repr(trace.values[name])) + Decimal(repr(step))))
 
 
 def _example(layers: str, activation: str, output: str) -> Trace:
@@ -66,17 +96,17 @@ def _with_value(trace: Trace, name: str, value: float) -> Trace:
 
 
 def _rebuilt(state: State, kind: str, which: str, value: str) -> Trace:
-    """New layers get new weights; a new activation or output keeps the old ones."""
+    """New layers get new weights; all else that the new network can take is kept."""
     old = state.trace
     layers, activation, output, skips, mask = state.example[:5]
     if kind == "layers":
         if (sizes := tuple(read_sizes(value))) == old.network.sizes:
             return old
         output = "sigmoid" if output == "softmax" and sizes[-1] == 1 else output
-        return _example(value, activation.split(",")[0], output)
+        return example_for(network_from(value, activation.split(",")[0], output, "", ""), like=old)
     if kind == "output":
         network = network_from(layers, activation, value, skips, mask)
-        return Trace(network, old.w, old.x, example_for(network).target)
+        return Trace(network, old.w, old.x, example_for(network, like=old).target)
     names = [value if str(n) == which else str(a) for n, a in enumerate(old.network.activation)]
     network = network_from(layers, ",".join(names), output, skips, mask)
     return Trace(network, old.w, old.x, old.target)

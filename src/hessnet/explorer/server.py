@@ -24,6 +24,8 @@ _USUAL_PORT = 8650
 _FILES = {
     "/": ("explorer/static/index.html", "text/html"),
     "/explorer.js": ("explorer/static/explorer.js", "text/javascript"),
+    "/morph.js": ("explorer/static/morph.js", "text/javascript"),
+    "/address.js": ("explorer/static/address.js", "text/javascript"),
     "/explorer.css": ("explorer/static/explorer.css", "text/css"),
     "/icon.svg": ("explorer/static/icon.svg", "image/svg+xml"),
     "/trace.css": ("tracing/templates/trace.css", "text/css"),
@@ -74,11 +76,11 @@ def application(pages: Pages) -> Starlette:
 
 
 def _arguments(body: bytes) -> tuple[Any, ...]:
-    match json.loads(body):
+    match request := json.loads(body):
         case {"state": dict(state), "name": str(name), "value": str(value)} if all(
             isinstance(text, str) for text in state.values()
         ):
-            return state, name, value
+            return state, name, value, request.get("narrow") is True
     raise ValueError("a request holds a state, a name and a value, all as text")
 
 

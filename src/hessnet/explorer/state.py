@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hessnet.derivatives.network import Network
 from hessnet.explorer.datasets import BUILT_IN, MOST_CHARACTERS
+from hessnet.explorer.pasting import DATE_ORDERS, DECIMALS, SEPARATORS
 from hessnet.optimize.minimize import METHODS
 from hessnet.tracing.example import Trace, require_traceable
 from hessnet.tracing.notation import number
@@ -21,7 +23,10 @@ from hessnet.tracing.setups import (
 )
 
 MOST_WEIGHTS, MOST_LAYERS, MOST_UNITS, LARGEST = 1000, 7, 64, 1e6
+NUDGES = 1e-16, 100.0
 VIEWS = ("calculate", "check", "curvature", "train")
+PLACE = ("view", "mode", "panel")
+"""The settings that say where the reader is: Back changes them, and Undo and Reset do not."""
 Reader = Callable[[str], Any]
 
 
@@ -59,6 +64,7 @@ _count, _switch = _between(0, 10**6, int), _between(0, 1, int)
 SETTINGS: dict[str, tuple[str, Reader]] = {
     "view": ("calculate", _one_of(VIEWS)),
     "mode": ("network", _one_of(("network", "scalar", "questions"))),
+    "origin": ("", _text(40)),
     "selected": ("", _text(40)),
     "step": ("1000000", _count),
     "row": ("0", _count),
@@ -66,7 +72,7 @@ SETTINGS: dict[str, tuple[str, Reader]] = {
     "question": ("0", _count),
     "answer": ("", _text(40)),
     "solution": ("0", _switch),
-    "nudge": ("0.001", _between(1e-16, 100)),
+    "nudge": ("0.001", _between(*NUDGES)),
     "direction": ("descent", _text(40)),
     "reach": ("1", _between(1e-6, 100)),
     "r_step": ("1000000", _count),
@@ -76,6 +82,9 @@ SETTINGS: dict[str, tuple[str, Reader]] = {
     "clicked_classes": ("", _text(MOST_CHARACTERS)),
     "pen": ("0", _switch),
     "csv": ("", _text(MOST_CHARACTERS)),
+    "decimal": ("", _one_of(DECIMALS)),
+    "date_order": ("", _one_of(DATE_ORDERS)),
+    "separator": ("", _one_of(SEPARATORS)),
     "hidden": ("6", _between(1, 20, int)),
     "decay": ("-2", _between(-6, 2)),
     "descent_rate": ("0.2", _between(1e-6, 1000)),
@@ -103,6 +112,8 @@ def texts_of(trace: Trace) -> dict[str, str]:
 
 _EXAMPLE = texts_of(worked_example())
 _DEFAULTS = _EXAMPLE | {name: default for name, (default, _) in SETTINGS.items()}
+_DATA = "csv", "clicked_curve", "clicked_classes"
+_UNANSWERED = {"answer": "", "solution": "0"}
 
 
 class State:
@@ -120,7 +131,7 @@ class State:
 
     def showing(self, trace: Trace) -> "State":
         """An answer belongs to the numbers that it was given for."""
-        return self.but(**texts_of(trace), answer="", solution="0")
+        return self.but(**texts_of(trace), **_UNANSWERED)
 
     @property
     def example(self) -> tuple[str, ...]:
@@ -132,6 +143,18 @@ class State:
         changed = {name: text for name, text in self.texts.items() if text != _DEFAULTS[name]}
         return {"view": self["view"]} | changed
 
+    @property
+    def place(self) -> dict[str, str]:
+        return {name: self.texts[name] for name in PLACE}
+
+    def way_back(self, before: "State", *, everything: bool) -> dict[str, str]:
+        """What Undo must set: the numbers and data that changed; or `everything` that did."""
+        changed = {name for name, text in before.texts.items() if text != self.texts[name]}
+        back = {name: before.texts[name] for name in changed if everything or name in _DATA}
+        if self.example != before.example:
+            back |= {name: before.texts[name] for name in (*_EXAMPLE, "origin")} | _UNANSWERED
+        return back
+
     @cached_property
     def trace(self) -> Trace:
         network = network_from(*self.example[:5])
@@ -140,6 +163,12 @@ class State:
         if np.abs(np.concatenate(values)).max() > LARGEST:
             raise ValueError(f"weights, inputs and targets must lie within ±{LARGEST:,.0f}")
         return Trace(network, *values)
+
+
+def can_show(network: Network) -> bool:
+    sizes = network.sizes
+    weights = sum((below + 1) * above for below, above in pairwise(sizes))
+    return len(sizes) <= MOST_LAYERS and max(sizes) <= MOST_UNITS and weights <= MOST_WEIGHTS
 
 
 @lru_cache(maxsize=32)

@@ -91,7 +91,9 @@ def by_evidence(setup: Setup) -> Posterior:
     return maximize_evidence(loss, loss.network.init(setup.seed), prior, max_steps=STEPS // 2)
 
 
-def decay_of(posterior: Posterior) -> float:
+def evidence_decay(setup: Setup) -> float:
+    """The decay at which MacKay's updates end. The setup's own plays no part."""
+    posterior = by_evidence(replace(setup, decay=1))
     return float(posterior.prior.precisions[0] / posterior.noise_precision[0])
 
 

@@ -11,6 +11,7 @@ from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.network import Network
 from hessnet.derivatives.record import Record
 from hessnet.tracing.notation import Weight, by, graph_of, typed
+from hessnet.tracing.paper import cancels, clear_remainders, off_corners
 from hessnet.tracing.passes import write_backward, write_forward
 from hessnet.tracing.quantities import Quantity, Sheet, Term
 from hessnet.tracing.tangent import TangentWriter
@@ -33,7 +34,8 @@ def trace(network: Network, w: Any, x: Any, target: Any) -> "Trace":
 class Trace:
     """`forward` and `backward` list the quantities in the order in which they are computed.
 
-    Index it by a name as printed or as typed: "∂L/∂W₁[1,1]" or "dL/dW1[1,1]".
+    Index it by a name as printed or as typed: "∂L/∂W₁[1,1]" or "dL/dW1[1,1]". A sum that cancels
+    on paper is 0. Give the core's passes `point` for `w`, and they agree at a ReLU's corner.
     """
 
     def __init__(self, network: Network, w: Any, x: Any, target: Any) -> None:
@@ -45,6 +47,8 @@ class Trace:
         self.loss = Loss(network, self.x[None], np.reshape(target, (1, -1)))
         with np.errstate(all="ignore"):
             self.record = self.record_at(self.w)
+            bounds = clear_remainders(self.record)
+            self.point = off_corners(self.graph, self.record, self.w, bounds)
             self.target = self.record.targets[:, 0]
             sheet = Sheet(self._given())
             write_forward(sheet, self.graph, self.record)
@@ -89,8 +93,13 @@ class Trace:
         """The same example after one step of gradient descent."""
         if not 0 < rate < math.inf:
             raise ValueError(f"the rate must be a positive number, not {rate}")
-        with np.errstate(over="ignore"):
-            return Trace(self.network, self.w - rate * self.gradient, self.x, self.target)
+        w = [self.descended(weight, rate) for weight in self.graph.weights]
+        return Trace(self.network, w, self.x, self.target)
+
+    def descended(self, weight: Weight, rate: float) -> float:
+        """One weight after that step."""
+        terms = self.values[weight.name], -rate * self.values[by(weight.name)]
+        return 0.0 if cancels(terms) else sum(terms)
 
     def paths(self, name: str) -> Iterator[Term]:
         """A derivative of L multiplied out: one product for each path from the loss down."""
@@ -110,7 +119,7 @@ class Trace:
     def along(self, v: Any) -> list[Quantity]:
         """The R-operator's pass in the direction `v`. Its last W quantities are H v."""
         v, sheet = self.network.checked_weights(v, "v"), Sheet(self.values)
-        TangentWriter(sheet, self.graph, self.record, v).write(self.loss.hessian(self.w) @ v)
+        TangentWriter(sheet, self.graph, self.record, v).write(self.loss.hessian(self.point) @ v)
         return sheet.quantities
 
     def _given(self) -> dict[str, float]:

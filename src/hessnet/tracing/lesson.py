@@ -9,7 +9,7 @@ import numpy as np
 
 from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import Weight, by, latex, number, slope_of
-from hessnet.tracing.nudges import nearest_corner, nudge
+from hessnet.tracing.nudges import first_corner, nudge
 from hessnet.tracing.quantities import Quantity, Sheet
 
 CAUTIONS = {
@@ -40,9 +40,9 @@ class Lesson:
         self.trace, self.after, self.rate, self.about = trace, trace.updated(rate), rate, about
         weight = trace.weight(nudged) if nudged else trace.graph.weights[0]
         signs = [why_signs_differ(trace, w) for w in opposite_signs(trace)[:1]]
-        updates = [update_of(trace, self.after, w, rate) for w in trace.graph.weights]
+        updates = [update_of(trace, w, rate) for w in trace.graph.weights]
         self.sections = [
-            Section("given", "The example", (), [*filter(None, [about]), *_given(trace)]),
+            Section("given", "The example", (), [*about.splitlines(), *_given(trace)]),
             Section("forward", "Forward pass", trace.forward),
             Section("backward", "Backward pass", trace.backward, signs),
             _check(trace, weight, step),
@@ -82,9 +82,8 @@ class Lesson:
             for q in section.quantities:
                 blocks += [f"$$\n{latex(' = '.join(q.working))}\n$$", q.note]
             # A model's column names are the user's text: an indented block shows them as typed.
-            blocks += [
-                textwrap.indent(r, "    ") if r == self.about else r for r in section.remarks
-            ]
+            own = self.about.splitlines()
+            blocks += [textwrap.indent(r, "    ") if r in own else r for r in section.remarks]
         return "\n\n".join(filter(None, blocks)).replace(_TIE, " ")
 
     def to_dict(self) -> dict[str, Any]:
@@ -169,16 +168,15 @@ def _check(trace: Trace, weight: Weight, step: float) -> Section:
     sheet.function("true ΔL", result.change, "{} − {}", ["L′", "L"], "L")
     sheet.sum("predicted ΔL", result.predicted, [[by(name), "ε"]], "L")
     gap = f"They differ by {number(abs(result.change - result.predicted), 3)}."
-    corner = nearest_corner(trace, weight, abs(step))
-    if corner and corner.step * step >= 0:
+    if corner := first_corner(trace, weight, step):
         gap += f" This nudge meets the corner of {corner.unit.name}, where the slope jumps."
     return Section("check", f"Check: nudge {name} by ε = {number(step)}", sheet.quantities, [gap])
 
 
-def update_of(trace: Trace, after: Trace, weight: Weight, rate: float) -> Quantity:
+def update_of(trace: Trace, weight: Weight, rate: float) -> Quantity:
     name, sheet = weight.name, Sheet({"η": rate})
     sheet.values |= {each: trace.values[each] for each in (name, by(name))}
     sheet.function(
-        f"new {name}", after.w[weight.place], "{} − {} × {}", [name, "η", by(name)], name
+        f"new {name}", trace.descended(weight, rate), "{} − {} × {}", [name, "η", by(name)], name
     )
     return sheet.quantities[0]

@@ -1,9 +1,12 @@
 """A trace as HTML. The notebook and the explorer share these templates."""
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+import re
 
-from hessnet.tracing.diagram import Diagram
-from hessnet.tracing.notation import by, number, slope_of
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from hessnet.tracing.diagram import Diagram, shortened
+from hessnet.tracing.notation import brief, by, number, slope_of
 
 
 def environment(*packages: str) -> Environment:
@@ -16,6 +19,11 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters["n"] = number
+    templates.filters.update(n=number, brief=brief, unbroken=_unbroken, shortened=shortened)
     templates.globals.update(by=by, slope_of=slope_of, Diagram=Diagram)
     return templates
+
+
+def _unbroken(text: str) -> Markup:
+    """A browser would break the line inside ∂L/∂x, at the stroke."""
+    return Markup(re.sub(r"∂\S+/∂\S+", r'<span class="whole">\g<0></span>', escape(text)))

@@ -73,6 +73,12 @@ def number(value: float, digits: int = 7) -> str:
     return f"{value + 0.0:.{digits}g}".replace("-", "−")
 
 
+def brief(value: float, most: int = 7) -> str:
+    """With as many digits, up to four, as fit in a box of `most` characters."""
+    texts = [re.sub(r"e\+?(−?)0*", r"e\1", number(value, digits)) for digits in (4, 3, 2, 1)]
+    return next((text for text in texts if len(text) <= most), min(texts, key=len))
+
+
 def typed(name: str) -> str:
     """A name as a keyboard spells it: ∂L/∂ŷ₁ is dL/dyhat1."""
     return unicodedata.normalize("NFKC", name).replace("∂", "d").replace("ŷ", "yhat")

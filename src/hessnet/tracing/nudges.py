@@ -8,6 +8,8 @@ import numpy as np
 from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import Unit, Weight, by
 
+_RATES = [lead * 10.0**-power for power in range(1, 12) for lead in (1, 0.5, 0.2)]
+
 
 class Nudge(NamedTuple):
     """One weight, moved by `step` each way."""
@@ -31,6 +33,10 @@ class Nudge(NamedTuple):
         return self.change / self.step
 
     @property
+    def reversed(self) -> "Nudge":
+        return Nudge(-self.step, self.derivative, self.above, self.here, self.below)
+
+    @property
     def central(self) -> float:
         return (self.above - self.below) / (2 * self.step)
 
@@ -45,37 +51,52 @@ def axis_of(trace: Trace, weight: Weight) -> np.ndarray:
 
 
 def losses_along(trace: Trace, v: np.ndarray, steps: Iterable[float]) -> np.ndarray:
-    return np.array([trace.record_at(trace.w + step * v).error().sum() for step in steps])
+    return np.array([trace.record_at(trace.point + step * v).error().sum() for step in steps])
 
 
 def nudge(trace: Trace, weight: Weight, step: float) -> Nudge:
-    below, above = losses_along(trace, axis_of(trace, weight), (-step, step)).tolist()
-    return Nudge(step, trace.values[by(weight.name)], below, trace.values["L"], above)
+    losses = losses_along(trace, axis_of(trace, weight), (-step, 0, step)).tolist()
+    return Nudge(step, trace.values[by(weight.name)], *losses)
 
 
-def nearest_corner(trace: Trace, weight: Weight, reach: float) -> Corner | None:
-    """The smallest change of a weight, up to `reach` either way, that switches a ReLU."""
+def overshoots(trace: Trace, rate: float) -> bool:
+    """Whether an update at this rate raises the loss."""
+    with np.errstate(all="ignore"):
+        before, after = losses_along(trace, -trace.gradient, (0, rate))
+    return not after <= before + 1e-12 * abs(before) + 1e-24
+
+
+def safe_rate(trace: Trace) -> float:
+    """The largest round rate, up to 0.1, at which an update does not pass the lowest loss."""
+    with np.errstate(all="ignore"):
+        for rate in _RATES:
+            losses = losses_along(trace, -trace.gradient, np.array([0, 0.5, 0.9, 1]) * rate)
+            if (np.diff(losses) <= 0).all():
+                break
+    return float(f"{rate:.1g}")
+
+
+def first_corner(trace: Trace, weight: Weight, reach: float) -> Corner | None:
+    """The smallest change of a weight that switches a ReLU, up to `reach` and of its sign."""
     layers = [n for n, name in enumerate(trace.network.activation, 1) if name == "relu"]
     units, v = [u for n in layers for u in trace.graph.layers[n]], axis_of(trace, weight)
-
-    def active(step: float) -> np.ndarray:
-        totals = trace.record_at(trace.w + step * v).forward.a
-        return np.concatenate([totals[n][:, 0] for n in layers]) > 0
-
-    def first_switch(sign: int) -> Corner | None:
-        steps = sign * np.geomspace(1e-12, reach, 14)
-        far = next((step for step in steps if (active(step) != start).any()), None)
-        if far is None:
-            return None
-        near = 0.0
-        for _ in range(20):
-            middle = (near + far) / 2
-            near, far = (near, middle) if (active(middle) != start).any() else (middle, far)
-        return Corner(
-            float(far) if abs(far) > 1e-12 else 0.0, units[(active(far) != start).argmax()]
-        )
-
     if not layers:
         return None
-    start = active(0.0)
-    return min(filter(None, map(first_switch, (1, -1))), key=lambda c: abs(c.step), default=None)
+
+    def active(step: float) -> np.ndarray:
+        totals = trace.record_at(trace.point + step * v).forward.a
+        return np.concatenate([totals[n][:, 0] for n in layers]) > 0
+
+    start, near = active(0.0), 0.0
+    # The last lies just past the reach, so that a corner exactly there is found from either side.
+    for far in np.geomspace(1e-14, 1 + 1e-9, 29) * reach:
+        if (active(far) != start).any():
+            break
+        near = far
+    else:
+        return None
+    for _ in range(30):
+        middle = (near + far) / 2
+        near, far = (near, middle) if (active(middle) != start).any() else (middle, far)
+    unit = units[(active(far) != start).argmax()]
+    return Corner(float(f"{far:.7g}") if trace.values[unit.total] else 0.0, unit)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hessnet.tracing.notation import number
+from hessnet.tracing.paper import cancels
 
 
 class Term(NamedTuple):
@@ -95,7 +96,8 @@ class Sheet:
     def sum(
         self, name: str, value: float, products: Iterable[Sequence[str]], owner: str, note: str = ""
     ) -> None:
-        self.write(name, value, map(self.product, products), owner, note)
+        terms = [self.product(names) for names in products]
+        self.write(name, 0 if cancels([t.value for t in terms]) else value, terms, owner, note)
 
     def function(
         self, name: str, value: float, pattern: str, of: Sequence[str], owner: str, note: str = ""

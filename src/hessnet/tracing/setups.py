@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -23,10 +24,17 @@ def two_parameters() -> Trace:
     return Trace(Network([1, 1]), [0.5, 0.2], [2.0], 2.0)
 
 
-def example_for(network: Network, seed: int | None = None) -> Trace:
-    """Round numbers to start from: the worked example's, where they fit and no seed is given."""
+def example_for(network: Network, seed: int | None = None, like: Trace | None = None) -> Trace:
+    """Round numbers to start from: the worked example's, where they fit and no seed is given.
+
+    The input and the target are those of `like`, each where the network can take it.
+    """
     worked = worked_example()
     x, target = np.resize([*worked.x, -1.0, 0.5], network.sizes[0]), np.eye(network.sizes[-1])[0]
+    if like:
+        x = like.x if len(like.x) == len(x) else x
+        with suppress(ValueError):
+            target = network.likelihood.checked_targets(like.target[None], 1, len(target))[0]
     if seed is None and network.sizes == worked.network.sizes:
         return Trace(network, worked.w, x, target)
     # Many draws leave a whole layer of ReLUs inactive, and so little to see.

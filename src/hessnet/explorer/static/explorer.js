@@ -1,11 +1,16 @@
 // The page does no maths. It sends each change to the server and shows the answer.
 
+import { arrival, remember } from "./address.js";
+import { morph } from "./morph.js";
+
 const page = document.querySelector("#page");
 const message = document.querySelector("#message");
-const undone = [];
+const narrow = matchMedia("screen and (max-width: 40rem)");
+const undone = []; // for each change, the texts that take it back
 const waiting = [];
 let state = {};
 let working = false;
+let draft; // the field with typing that has not been sent
 
 /** Changes go out one at a time, each on the state that the last one left. */
 async function send(change) {
@@ -13,33 +18,35 @@ async function send(change) {
   waiting.push(change);
   if (working) return;
   working = page.ariaBusy = true;
-  while (waiting.length) await apply(waiting.shift());
-  working = page.ariaBusy = false;
+  try {
+    while (waiting.length) await apply(waiting.shift());
+  } finally {
+    working = page.ariaBusy = false;
+  }
 }
 
-async function apply({ name = "", value = "", source, from }) {
-  if (name === "undo") {
-    if (!undone.length) return;
-    [name, value, from] = ["view", state.view, undone.pop()];
-  }
+/** Nothing is changed here until the server has answered, so a failure loses nothing. */
+async function apply({ name = "", value = "", source, link, place }) {
   // A "Next" that had to wait goes on from where the last one arrived.
   if (source?.type === "submit" && source.name === name) {
     if (source.ariaDisabled === "true") return;
     value = source.value;
   }
-  const reply = await ask({ state: from ?? state, name, value });
-  if (reply.error && from && Object.keys(from).length) {
-    await apply({ from: state });
-    return complain(`this link cannot be shown: ${reply.error}`);
-  }
+  const undo = name === "undo";
+  const from = link ?? { ...state, ...place, ...(undo && undone.at(-1)) };
+  const reply = await ask({ state: from, name: undo ? "" : name, value, narrow: narrow.matches });
   if (reply.error) {
     waiting.length = 0; // what follows was meant for the refused value
-    return complain(reply.error, source);
+    if (!link || reply.silent) return complain(reply.error, source);
+    await apply({});
+    return complain(`this link cannot be shown: ${reply.error}`);
   }
-  if (reply.undoable) undone.push(state);
+  if (link) undone.length = 0;
+  if (undo) undone.pop();
+  if (reply.undo) undone.push(reply.undo);
   state = reply.state;
   show(reply.html);
-  remember();
+  remember(state, reply.place);
 }
 
 async function ask(request) {
@@ -47,22 +54,13 @@ async function ask(request) {
     const response = await fetch("view", { method: "POST", body: JSON.stringify(request) });
     return await response.json();
   } catch {
-    return { error: "the explorer did not answer; is `hessnet explore` still running?" };
+    return { error: "the explorer did not answer; is `hessnet explore` still running?", silent: true };
   }
 }
 
-let remembering;
-function remember() {
-  // Browsers limit how often the address may change, and a slider would pass that limit.
-  clearTimeout(remembering);
-  remembering = setTimeout(() => history.replaceState(null, "", `#${new URLSearchParams(state)}`), 80);
-}
-
 function show(html) {
-  const fresh = document.createElement("template");
-  fresh.innerHTML = html;
   message.hidden = true;
-  morph(page, fresh.content);
+  morph(page, html, (field) => field === draft || waiting.some((change) => change.field === field));
   page.querySelector("[name=undo]").ariaDisabled = !undone.length;
   for (const row of page.querySelectorAll(".scroll .current:not(.current ~ *)")) {
     const box = row.closest(".scroll");
@@ -70,47 +68,21 @@ function show(html) {
   }
 }
 
-/** Change only what differs, so that focus, scrolling and a dragged slider are kept. */
-function morph(old, fresh) {
-  const children = [...fresh.childNodes];
-  children.forEach((child, i) => {
-    const there = old.childNodes[i];
-    if (there?.isEqualNode(child)) return;
-    if (!there) old.append(child);
-    else if (there.nodeName !== child.nodeName) there.replaceWith(child);
-    else if (there.nodeType !== Node.ELEMENT_NODE) {
-      if (there.data !== child.data) there.data = child.data;
-    } else morphElement(there, child);
-  });
-  while (old.childNodes.length > children.length) old.lastChild.remove();
-}
-
-function morphElement(old, fresh) {
-  const value = fresh.value;
-  const isField = old.matches("input, select, textarea");
-  const sameField = isField && old.name === fresh.name;
-  const typing = old.defaultValue === fresh.defaultValue && old.nodeName !== "SELECT";
-  const held = old === document.activeElement || old.type === "textarea";
-  const inUse = sameField && held && (typing || old.type === "range");
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  }
-  morph(old, fresh);
-  if (isField && !inUse) old.value = value;
-}
-
-/** A button's message goes beside the field whose value it uses. */
+/** A button that uses a field's value names that field, and its messages go beside it. */
 const fieldOf = (source) =>
-  source.dataset.beside ? page.querySelector(`[name=${source.dataset.beside}]`) : source;
+  source.dataset.uses ? page.querySelector(`[name=${source.dataset.uses}]`) : source;
 
 function complain(text, source) {
   const field = source && fieldOf(source);
   for (const option of field?.options ?? []) option.selected = option.defaultSelected;
+  // What was worked out from the field's last value would pass for the result of this one.
+  for (const result of page.querySelectorAll("[data-from]")) result.hidden ||= result.dataset.from === field?.name;
   message.textContent = text;
   message.hidden = false;
-  field?.setAttribute("aria-invalid", "true");
-  field?.setAttribute("aria-errormessage", "message");
+  if (field?.matches("input, select, textarea")) {
+    field.setAttribute("aria-invalid", "true");
+    field.setAttribute("aria-errormessage", "message");
+  }
   const box = field?.getBoundingClientRect() ?? { left: 16, bottom: 56 };
   message.style.left = "0";
   const room = document.documentElement.clientWidth - message.offsetWidth - 8;
@@ -118,16 +90,20 @@ function complain(text, source) {
   message.style.top = `${box.bottom + scrollY + 6}px`;
 }
 
-function press(target) {
-  const source = target.closest("button[name], [data-name]");
-  if (!source) return;
-  const field = fieldOf(source);
-  if (field !== source && field.value !== field.defaultValue && field.ariaInvalid) return;
-  const { name, value } = source.dataset.name ? source.dataset : source;
-  send({ name, value, source });
+function edit(field) {
+  if (draft === field) draft = undefined;
+  send({ name: field.name, value: field.value, source: field, field });
 }
 
-const edit = (source) => send({ name: source.name, value: source.value, source });
+function press(target) {
+  const source = target.closest("button, [data-name]");
+  if (!source) return;
+  // Text that was refused is sent again first, and if it fails again the button does nothing.
+  const field = fieldOf(source);
+  if (field !== source && (field.ariaInvalid || !source.name)) edit(field);
+  const { name, value } = source.dataset.name ? source.dataset : source;
+  if (name) send({ name, value, source });
+}
 
 page.addEventListener("click", (event) => {
   const source = event.target.closest(".clickable");
@@ -137,19 +113,31 @@ page.addEventListener("click", (event) => {
   const y = 1 - (2 * (event.clientY - box.top)) / box.height;
   send({ name: "point", value: `${x},${y}`, source });
 });
-page.addEventListener("change", ({ target }) => target.type === "range" || edit(target));
-page.addEventListener("input", ({ target }) => target.type === "range" && edit(target));
+page.addEventListener("input", ({ target }) => {
+  if (target.matches("select, [type=range]")) edit(target);
+  else draft = target;
+});
+// Not "change": browsers disagree on whether it follows text that a script has also set.
+page.addEventListener("focusout", ({ target }) => {
+  // A switch to another window leaves the field active, and its text unfinished.
+  if (target === draft && (document.hasFocus() || document.activeElement !== target)) edit(target);
+});
+
+const SHIFTS = { ArrowUp: "0.1", ArrowDown: "-0.1" };
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (event.isComposing) return;
   if (key === "Escape") {
-    if (target.type === "text") target.value = target.defaultValue;
+    if (draft?.type === "text") draft = undefined;
     return send({});
   }
-  if (target.matches("input.cell") && (key === "ArrowUp" || key === "ArrowDown")) {
-    const moved = Number(target.value.replace("−", "-")) + (key === "ArrowUp" ? 0.1 : -0.1);
-    if (!Number.isNaN(moved)) target.value = Number(moved.toFixed(10));
-    edit(target);
+  if (key === "Enter" && target.type === "text") {
+    if (target === draft || target.ariaInvalid) edit(target);
+  } else if (key in SHIFTS && target.name?.startsWith("value:")) {
+    // The server adds the step to the number that it has, with all its digits.
+    if (target === draft) edit(target);
+    send({ name: target.name.replace("value:", "shift:"), value: SHIFTS[key], source: target });
   } else if (target.matches("[role=button]") && (key === "Enter" || key === " ")) press(target);
   else if (target.matches("input, select, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
   else {
@@ -160,6 +148,6 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-const open = () => send({ from: Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
-addEventListener("hashchange", open);
-open();
+narrow.addEventListener("change", () => send({}));
+addEventListener("popstate", () => send(arrival()));
+send(arrival());

@@ -10,7 +10,7 @@ from hessnet.explorer.views.scalar import MOST_SCALAR_WEIGHTS, ScalarGraph
 from hessnet.tracing.diagram import feeding
 from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import Unit, Weight, by, slope_of
-from hessnet.tracing.setups import read_number, two_parameters
+from hessnet.tracing.setups import two_parameters
 
 _PATHS = 12
 
@@ -66,15 +66,15 @@ def _owners(trace: Trace, name: str) -> set[str]:
 def _question(state: State) -> dict[str, Any]:
     trace, asked = state.trace, questions(state.trace, state["rate"])
     place, answer = state["question"] % len(asked), state["answer"]
-    question, given = asked[place], read_number(answer) if answer else None
-    verdict = None if given is None else question.accepts(given)
-    hidden = set() if verdict or state["solution"] else question.hidden
+    question = asked[place]
+    right, verdict = question.judged(answer) if answer.strip() else (False, "")
+    hidden = set() if right or state["solution"] else question.hidden
     known = {name: value for name, value in trace.values.items() if name not in hidden}
     return {
         "question": question,
         "place": place,
         "count": len(asked),
-        "given": given,
+        "right": right,
         "verdict": verdict,
         "known": known,
     }

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.explorer.charts import Axis, Chart
-from hessnet.explorer.state import State
+from hessnet.explorer.charts import Axis, Caption, Chart
+from hessnet.explorer.state import NUDGES, State
 from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import Weight, number
-from hessnet.tracing.nudges import Corner, Nudge, axis_of, losses_along, nearest_corner, nudge
+from hessnet.tracing.nudges import Corner, Nudge, axis_of, first_corner, losses_along, nudge
 
-_STEPS = np.geomspace(1e-14, 10, 46)
+_STEPS = np.geomspace(*NUDGES, 55)
 _FLOOR = 1e-17  # where an error of exactly 0 is drawn
 
 
@@ -21,14 +21,23 @@ def chosen_weight(state: State) -> Weight:
 
 def context(state: State) -> dict[str, Any]:
     trace, weight = state.trace, chosen_weight(state)
-    result, corner = nudge(trace, weight, state["nudge"]), nearest_corner(trace, weight, 10)
+    result = nudge(trace, weight, state["nudge"])
+    # A corner is looked for as far as any nudge can go, on each side.
+    sides = {"+ε": NUDGES[1], "−ε": -NUDGES[1]}
+    corners = {
+        side: corner
+        for side, reach in sides.items()
+        if (corner := first_corner(trace, weight, reach))
+    }
+    nearest = min(corners.values(), key=lambda corner: abs(corner.step), default=None)
     return {
         "weight": weight,
-        "nudge": result,
-        "bend": float(trace.loss.hessian(trace.w).diagonal()[weight.place]),
-        "corner": corner,
-        "errors": _errors(trace, weight, result.step, corner),
-        "profile": _profile(trace, weight, result, corner),
+        "nudges": [result, result.reversed],
+        "bend": float(trace.loss.hessian(trace.point).diagonal()[weight.place]),
+        "nearest": nearest,
+        "crossed": {side: c for side, c in corners.items() if abs(c.step) <= result.step},
+        "errors": _errors(trace, weight, result.step, nearest),
+        "profile": _profile(trace, weight, result, list(corners.values())),
     }
 
 
@@ -38,23 +47,22 @@ def _errors(trace: Trace, weight: Weight, step: float, corner: Corner | None) ->
     errors = np.maximum(errors, _FLOOR)
     chart = Chart(
         "Error of a finite difference, against its step",
-        Axis("step ε", -14, 1, log=True),
-        Axis.around("|difference − derivative|", errors, 1, log=True, pad=0.14),
+        Axis.around("step ε", NUDGES, log=True, pad=0),
+        Axis.around("|difference − derivative|", errors, 1, log=True, pad=0.18),
     )
     chart.line(_STEPS, errors[0], "s0", "forward")
     chart.line(_STEPS, errors[1], "s1", "central")
     chart.rule(step, "your ε")
     if corner:
-        chart.rule(max(abs(corner.step), 1.01e-14), f"ReLU corner of {corner.unit.name}")
-    chart.notes += [
-        (0, chart.height - 8, "← rounding"),
-        (chart.width, chart.height - 8, "curvature →"),
-    ]
+        chart.rule(max(abs(corner.step), NUDGES[0]), f"corner of {corner.unit.name}")
+    chart.notes += [Caption(0, -1, "← rounding"), Caption(1, -1, "curvature →")]
     return chart
 
 
-def _profile(trace: Trace, weight: Weight, result: Nudge, corner: Corner | None) -> Chart:
-    steps, here = np.linspace(-1, 1, 61) * max(1, 1.2 * result.step), trace.w[weight.place]
+def _profile(trace: Trace, weight: Weight, result: Nudge, corners: list[Corner]) -> Chart:
+    reach, here = max(1, 1.2 * result.step), trace.w[weight.place]
+    bends = [corner.step for corner in corners if abs(corner.step) < reach]
+    steps = np.sort(np.r_[np.linspace(-reach, reach, 61), bends])
     losses = losses_along(trace, axis_of(trace, weight), steps)
     chart = Chart(
         f"The loss as {weight.name} alone moves",
@@ -64,7 +72,8 @@ def _profile(trace: Trace, weight: Weight, result: Nudge, corner: Corner | None)
     chart.line(here + steps, losses, "s0", "true loss")
     chart.line(here + steps, result.here + result.derivative * steps, "s1", "tangent")
     chart.dots([here], [result.here], "ink", "now")
-    chart.dots([here + result.step], [result.above], "ink hollow", "nudged", shape=3)
-    if corner:
-        chart.rule(here + corner.step, f"corner at {number(here + corner.step, 4)}")
+    nudged = [here - result.step, here + result.step], [result.below, result.above]
+    chart.dots(*nudged, "ink hollow", "nudged by ±ε", shape=3)
+    for step in bends:
+        chart.rule(here + step, f"corner at {number(round(here + step, 6), 4)}")
     return chart

@@ -22,7 +22,7 @@ DIRECTIONS = {
 
 def context(state: State) -> dict[str, Any]:
     trace = state.trace
-    hessian, outer = trace.loss.hessian(trace.w), trace.loss.gauss_newton(trace.w)
+    hessian, outer = trace.loss.hessian(trace.point), trace.loss.gauss_newton(trace.point)
     H, G = hessian.dense(), outer.dense()
     (values, vectors), outer_values = np.linalg.eigh(H), np.linalg.eigvalsh(G)
     noise = 1e-12 * np.abs(H).max()
@@ -33,8 +33,8 @@ def context(state: State) -> dict[str, Any]:
     step = min(state["r_step"], len(passes))
     return {
         "directions": DIRECTIONS,
-        "by_inputs": trace.network.jacobian(trace.w, trace.x[None])[0],
-        "by_weights": trace.network.weight_jacobian(trace.w, trace.x[None])[0],
+        "by_inputs": trace.network.jacobian(trace.point, trace.x[None])[0],
+        "by_weights": trace.network.weight_jacobian(trace.point, trace.x[None])[0],
         "span": span,
         "cells": _CELLS,
         "maps": _maps(H, G, span, noise),
@@ -89,7 +89,7 @@ def _spectrum(exact: Array, outer: Array) -> Chart:
     chart = Chart(
         "Eigenvalues", Axis.around("rank", ranks), Axis.around("eigenvalue", exact, outer, 0)
     )
-    chart.x.whole = True
+    chart.x.kind = "whole"
     chart.line([0, len(exact) + 1], [0, 0], "rule")
     chart.dots(ranks, exact, "s0", "exact Hessian")
     chart.dots(ranks, outer, "s1 hollow", "outer product", shape=1)

@@ -1,7 +1,8 @@
 """Short questions on the numbers that are on show."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from hessnet.tracing.example import Trace
 from hessnet.tracing.lesson import CAUTIONS, opposite_signs, update_of, why_signs_differ
 from hessnet.tracing.notation import by, number, slope_of
-from hessnet.tracing.quantities import Quantity
+from hessnet.tracing.quantities import Quantity, Sheet
+from hessnet.tracing.setups import read_number
 
-_TOLERANCE = 0.006  # three significant digits
+_DIGITS = 3
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,34 @@ class Question:
     working: Sequence[Quantity] = ()
     choices: Sequence[str] = ()
     reason: str = ""
+    slips: Mapping[float, str] = field(default_factory=dict)
+    """Likely wrong answers, each with its hint."""
 
     def accepts(self, given: float) -> bool:
-        return abs(given - self.answer) <= _TOLERANCE * abs(self.answer) + 1e-12
+        return _agree(given, self.answer, _DIGITS)
+
+    def judged(self, text: str) -> tuple[bool, str]:
+        """Whether a typed answer is right, and what to tell its writer."""
+        try:
+            given = read_number(text)
+        except ValueError as refusal:
+            return False, f"{refusal}."
+        if self.accepts(given):
+            return True, "Right."
+        if self.choices:
+            return False, "Not yet."
+        hints = [hint for slip, hint in self.slips.items() if _agree(given, slip, _DIGITS)]
+        hints += ["The size is right; look at the signs."] * self.accepts(-given)
+        hints += ["It is close; look at the third digit."] * _agree(given, self.answer, _DIGITS - 1)
+        return False, " ".join(["Not yet.", *hints[:1]])
+
+
+def _agree(given: float, answer: float, digits: int) -> bool:
+    """To within half of the last digit, so that a tie may be rounded either way."""
+    if not answer:
+        return not given
+    last = 10.0 ** (math.floor(math.log10(abs(answer)) + 1e-12) + 1 - digits)
+    return abs(given - answer) <= 0.5001 * last
 
 
 def questions(trace: Trace, rate: float) -> list[Question]:
@@ -47,12 +74,22 @@ def _sums(trace: Trace, rate: float) -> Iterator[Question]:
         given = ", ".join(f"{n} = {number(value)}" for n, value in values.items())
         text = f"Compute {name}." + f" You know that {given}." * bool(given)
         yield Question(text, quantity.value, set(names[names.index(name) :]), [quantity])
-    update = update_of(trace, trace.updated(rate), first, rate)
+    yield _update(trace, rate)
+
+
+def _update(trace: Trace, rate: float) -> Question:
+    """It asks for the change, which at a small rate is lost in the new weight's first digits."""
+    weight = trace.graph.weights[(trace.gradient != 0).argmax()]
+    name, slope = weight.name, trace.values[by(weight.name)]
+    sheet = Sheet({"η": rate, by(name): slope})
+    sheet.function(f"Δ{name}", -rate * slope, "−{} × {}", ["η", by(name)], name)
+    change, new = sheet.quantities[0], update_of(trace, weight, rate)
     text = (
-        f"{first.name} = {number(trace.w[0])} and {by(first.name)} = "
-        f"{number(trace.gradient[0])}. What is {first.name} after a step at η = {number(rate)}?"
+        f"{name} = {number(trace.values[name])} and {by(name)} = {number(slope)}. "
+        f"What does an update at η = {number(rate)} add to {name}?"
     )
-    yield Question(text, update.value, set(), [update])
+    slips = {new.value: "That is the new weight; give the change."}
+    return Question(text, change.value, set(), [change, new], slips=slips)
 
 
 def _reasons(trace: Trace) -> Iterator[Question]:
