@@ -1,5 +1,5 @@
 import pytest
-from browsing import running_explorer
+from browsing import CHROMIUM, REQUIRED, chromium, running_explorer
 
 from hessnet.explorer import training
 
@@ -8,6 +8,14 @@ from hessnet.explorer import training
 def url():
     with running_explorer() as address:
         yield address
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        (pytest.fail if REQUIRED else pytest.skip)("chromium is not on the PATH")
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,8 @@ EDIT = """async ([name, values]) => {
     await new Promise((next) => setTimeout(next, 40));
     const field = page.querySelector(`[name="${name}"]`), start = performance.now();
     field.value = value;
-    field.dispatchEvent(new Event(field.type === "range" ? "input" : "change", { bubbles: true }));
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+    field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
     await new Promise((done) => {
       const look = (_, watch) => page.ariaBusy === "false" && done(watch.disconnect());
       new MutationObserver(look).observe(page, { attributes: true });
@@ -30,6 +31,7 @@ CASES = [
     ("Calculate, 963 weights", "calculate", "8,26,26,1", "value:x₁", WEIGHTS[:5]),
     ("Check, 9 weights", "check", None, "value:W₁[1,1]", WEIGHTS),
     ("Curvature, 9 weights", "curvature", None, "reach", WEIGHTS),
+    ("Curvature, 73 weights", "curvature", "4,12,1", "reach", WEIGHTS),
     ("Train, a prior's slider", "train&panel=prior", None, "spread0", WEIGHTS),
     ("Train, a new race", "train", None, "hidden", list(range(2, 12))),
 ]

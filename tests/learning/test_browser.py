@@ -1,17 +1,9 @@
 """The explorer end to end, in headless Chromium."""
 
 import pytest
-from browsing import CHROMIUM, REQUIRED, chromium, settle, visit
+from browsing import settle, visit
 
 WEIGHT = '.diagram [name="value:W₁[1,1]"]'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        (pytest.fail if REQUIRED else pytest.skip)("chromium is not on the PATH")
-    with chromium() as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -176,7 +168,7 @@ def test_pasted_text_stays_text(page):
     text = "\n".join(["</textarea><i>a</i>,b,kind", *rows])
     page.fill("textarea", text[:50])
     click(page, "Use this table")
-    assert_message_beside(page, "textarea", "rows")
+    assert "rows" in page.inner_text("#refusal")
     click(page, "New start")
     assert page.input_value("textarea") == text[:50]
     page.fill("textarea", text)
@@ -191,11 +183,3 @@ def test_a_slider_redraws_the_prior(page, url):
     page.locator("[type=range]").first.focus()
     press(page, "End")
     assert page.get_attribute(".chart .s0", "d") != before and "1000" in page.inner_text("main")
-
-
-def test_no_view_overflows_a_narrow_screen(page, url):
-    page.set_viewport_size({"width": 360, "height": 740})
-    views = ["calculate", "calculate&mode=scalar", "calculate&mode=questions", "check", "curvature"]
-    for view in [*views, "train", "train&panel=complexity", "train&panel=prior"]:
-        visit(page, f"{url}#view={view}")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, view

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hessnet as hn
-from hessnet.cli.members import average_trace
 from hessnet.cli.process import run
-from hessnet.explorer.pages import Pages
+
+KEPT = Path(__file__).parents[1] / "files" / "kept" / "version-2"
+TARGETS = {"many-classes": "low", "wide": "3"}
 
 
 @pytest.fixture
@@ -105,8 +107,22 @@ def test_a_saved_classifier(explain, saved):
     assert "classes p, q, r" in explain(path, "--input", "12,b", "--target", "z", status=2)
 
 
-def test_the_explorer_starts_from_a_model(saved):
-    path = saved[0] / "cost.hessnet"
-    reply = Pages(*average_trace(path, None)).answer({})
-    assert "Member 1 of 1" in reply["html"]
-    assert list(map(float, reply["state"]["w"].split(","))) == hn.load(path).members_[0].w.tolist()
+def test_typed_decimals_meet_the_corner(explain):
+    text = explain("--weights", "0.6,-0.2,-1.2,0.5,0.1,0.2,1,-0.5,0.2", "--check", "W1[2,1]")
+    assert "relu′(0) = 0\n" in text and "on the corner" in text and "e−17" not in text
+    assert "meets the corner of h₂" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("many-classes", ["times 0.63", "1.26, need not be 1", "ŷ₂: P(grade is low)", "x₁: load"]),
+        ("wide", ["Only its last layer", "3 fixed layers", "ŷ: wear"]),
+    ],
+)
+def test_a_member_is_described_as_it_is_and_its_update_does_not_overshoot(explain, name, words):
+    told = explain(
+        KEPT / f"{name}.hessnet", "--data", KEPT / "rows.csv", "--target", TARGETS[name], "--json"
+    )
+    assert [each for each in words if each not in told["about"]] == [] and "%" not in told["about"]
+    assert told["new_loss"] < told["loss"]

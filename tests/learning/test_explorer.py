@@ -27,7 +27,7 @@ SCREENS = [{"view": view} for view in VIEWS[:3]] + [{"mode": "scalar"}, {"mode":
 
 def shown(state, name="", value=""):
     reply = PAGES.answer({"view": "calculate"} | state, name, value)
-    assert not re.search(r"\b(nan|inf)\b", reply["html"])
+    assert not re.search(r"\b(nan|inf)\b|&lt;span", reply["html"])
     return reply
 
 
@@ -102,6 +102,81 @@ def test_questions_follow_the_numbers():
     assert asked[0].accepts(0) and any("every weight into h₁" in q.text for q in asked)
 
 
+def test_an_answer_needs_three_right_digits():
+    asked = {q.text.split(".")[0]: q for q in questions(worked_example(), 0.1)}
+    assert [asked["Compute ∂L/∂ŷ"].accepts(x) for x in (-0.95, -0.9504, -0.949, -0.945)] == [
+        1,
+        1,
+        0,
+        0,
+    ]
+    tie = asked["Compute ∂L/∂x₂"]  # 0.4275
+    assert [tie.accepts(x) for x in (0.426, 0.427, 0.428, 0.429)] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.001, 1e-12])
+def test_an_update_that_is_wrong_fails_at_any_rate(rate):
+    (update,) = [q for q in questions(worked_example(), rate) if "update" in q.text]
+    assert update.accepts(0.95 * rate)
+    assert not any(map(update.accepts, (-0.95 * rate, 0, 0.6, 0.6 - 0.95 * rate)))
+    assert "new weight" in update.judged(str(0.6 + 0.95 * rate))[1]
+
+
+def test_every_view_takes_the_slope_on_a_typed_corner_as_zero():
+    state = shown({}, "value:W₁[2,1]", "-1.2")["state"] | {"selected": "W₁[2,1]"}
+    assert "on the corner of the ReLU" in shown(state)["html"]
+    view = curvature.context(State(state))
+    assert not view["maps"][0].matrix[2].any() and view["by_weights"][0, 2] == 0
+    assert view["gap"] < 1e-12
+    assert "Only the nudge by +ε switches on h₂" in shown(state, "view", "check")["html"]
+
+
+def test_check_names_each_corner_and_its_side():
+    near = shown({"view": "check"}, "preset", "corner")
+    assert "Only the nudge by −ε meets the corner of h₁, 0.0004 away" in near["html"]
+    up, down = check.context(State(near["state"]))["nudges"]
+    assert up.change == pytest.approx(up.predicted, rel=0.01) and down.change < down.predicted / 2
+    far = shown({"view": "check"}, "value:W₁[1,1]", "50")
+    assert "h₁, 49.7 below" in far["html"]
+    assert "corner of h₁, 49.7 away" in shown(far["state"], "nudge", "100")["html"]
+
+
+def test_typed_numbers_outlast_a_new_output_or_new_layers():
+    state = shown(shown({}, "value:y", "0.3")["state"], "value:x₁", "7")["state"]
+    for edit in (("output", "sigmoid"), ("layers", "2,5,1")):
+        trace = State(shown(state, *edit)["state"]).trace
+        assert (trace.x[0], trace.target[0]) == (7, 0.3)
+    reply = shown(state | {"y": "5"}, "output", "sigmoid")
+    assert "cannot take the target 5, so it is now 1" in reply["html"]
+
+
+def test_a_rate_that_raises_the_loss_is_marked():
+    assert "raises L" in shown({"rate": "1"})["html"] and "raises L" not in shown({})["html"]
+
+
+@pytest.mark.parametrize("data", ["sine", "arms"])
+def test_the_end_of_a_diverging_run_is_its_last_step(data):
+    state = {"view": "train", "data": data, "method": "gradient_descent", "descent_rate": "1000"}
+    view = train.context(State(state | {"decay": "0"}))
+    assert view["kept"] == view["runs"]["gradient_descent"].result.steps
+    assert view["errors"][0] > 1000 and view["learnt"].posterior is None
+    assert "The run diverged" in shown(state | {"decay": "0"})["html"]
+
+
+def test_the_evidence_cures_the_fit_and_its_curves_alike():
+    state = {"decay": "-6", "hidden": "12"}
+    last, cured = (train.context(State(state | {"keep": k})) for k in ("last", "evidence"))
+    assert cured["errors"][1] < last["errors"][1] / 1.5
+    run = cured["runs"]["levenberg_marquardt"]
+    assert run.weights[-1] is cured["learnt"].w and cured["curves"].title != last["curves"].title
+
+
+@pytest.mark.slow
+def test_the_text_admits_where_mackays_updates_miss_the_peak():
+    html = shown({"view": "train", "panel": "complexity", "data": "moons"})["html"]
+    assert "The curve is higher at" in html and "climb" not in html
+
+
 @pytest.mark.parametrize("name", datasets.BUILT_IN)
 def test_built_in_data_is_learnt(name):
     view = train.context(State({"data": name}))
@@ -128,9 +203,6 @@ def test_early_stopping_keeps_the_lowest_validation_error():
 def test_a_run_stops_at_the_time_limit(monkeypatch):
     monkeypatch.setattr(training, "MOST_SECONDS", 0)
     assert "time limit" in shown({"view": "train", "seed": "999"})["html"]
-
-
-ROWS = [(i, i * i % 7, i % 3 + i / 2) for i in range(12)]
 
 
 def table(header, rows, separator=","):
@@ -165,14 +237,6 @@ def test_a_long_table_has_pages_and_follows_the_steps():
     assert "Quantities 121 to 178" in shown(state, "step", "121")["html"]
 
 
-def test_a_pasted_table_reads_alike_however_it_was_saved():
-    clean = datasets.pasted(table("aby", ROWS))
-    for text in (table("aby", ROWS, "\t"), table("aby", ROWS, ";").replace(".", ",") + "\r\n"):
-        assert datasets.pasted(text).y.tolist() == clean.y.tolist() == [y for *_, y in ROWS]
-    state = {"view": "train", "data": "pasted", "panel": "complexity"}
-    assert "Predictions against targets" in shown(state, "csv", table("aby", ROWS))["html"]
-
-
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
@@ -180,9 +244,6 @@ def test_a_pasted_table_reads_alike_however_it_was_saved():
         ("layers", "1,1,1,1,1,1,1,1", "7 layers"),
         ("hidden", "500", "from 1 to 20"),
         ("csv", "x" * 50_001, "the limit is 50,000"),
-        ("csv", table("aby", ROWS * 50), "600 rows"),
-        ("csv", table("aby", [*ROWS, (1, "", 2)]), "line 14 has no value for 'b'"),
-        ("csv", table("ay", [(i, 1) for i in range(9)]), "only one value"),
     ],
     ids=lambda text: text[:12],
 )

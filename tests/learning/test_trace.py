@@ -1,15 +1,18 @@
 import math
 import re
+from decimal import Decimal
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit, xlogy
 
 import hessnet as hn
 from hessnet.tracing.diagram import feeding
 from hessnet.tracing.notation import by, latex
-from hessnet.tracing.nudges import nearest_corner
+from hessnet.tracing.nudges import first_corner
 from hessnet.tracing.setups import example_for, worked_example
 
 NETWORKS = [
@@ -93,11 +96,34 @@ def test_the_paths_that_feed_a_weight():
 
 def test_corners():
     trace = worked_example()
-    corner = nearest_corner(trace, trace.weight("W1[1,2]"), 10)
-    assert (corner.step, corner.unit.name) == (pytest.approx(-0.15, abs=1e-5), "h₁")
-    assert nearest_corner(trace, trace.weight("b2"), 10) is None
+    corner = first_corner(trace, trace.weight("W1[1,2]"), -10)
+    assert (corner.step, corner.unit.name) == (-0.15, "h₁")
+    assert first_corner(trace, trace.weight("W1[1,2]"), 10) is None
+    assert first_corner(trace, trace.weight("W1[1,2]"), -0.15) == corner
+    assert first_corner(trace, trace.weight("b2"), 10) is None
     on = hn.trace(hn.Network([1, 1, 1], activation="relu"), [1, -1, 1, 0], [1], 1)
-    assert nearest_corner(on, on.weight("w1"), 10).step == 0
+    assert first_corner(on, on.weight("w1"), 10).step == 0
+
+
+@given(st.lists(st.integers(-9999, 9999), min_size=4, max_size=4), st.sampled_from([0, 1e-9]))
+def test_typed_decimals_meet_a_corner_as_on_paper(hundredths, beyond):
+    x, w1, w2, b1 = (Decimal(each) / 100 for each in hundredths)
+    b2 = float(-w2 * max(w1 * x + b1, 0))
+    network = hn.Network([1, 1, 1, 1], activation="relu")
+    w = [float(w1), float(b1), float(w2), b2 + beyond, 1, 0]
+    t = hn.trace(network, w, [float(x)], 5)
+    assert (t["z2[1]"].value > 0) == (t["dh2[1]/dz2[1]"].value == 1) == bool(beyond)
+    assert t["z2[1]"].value == pytest.approx(beyond, rel=0.5, abs=0)
+    assert_allclose(t.loss.gradient(t.point), t.gradient, rtol=1e-9, atol=1e-8)
+
+
+def test_other_sums_that_cancel_on_paper_are_zero():
+    t = worked_example()
+    solved = hn.trace(t.network, t.w, t.x, 0.05)
+    assert solved["L"].value == 0 and not solved.gradient.any()
+    shared = t.with_weight("W1[2,1]", 0.2).with_weight("w2[2]", -3)  # 1 × 0.6 − 3 × 0.2
+    assert shared["dL/dx1"].value == 0
+    assert hn.trace(hn.Network([1, 1]), [0.3, 0], [1], -2.7).updated(0.1).w[0] == 0
 
 
 def test_new_layers_start_with_derivatives_that_reach_the_inputs():

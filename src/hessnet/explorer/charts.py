@@ -124,6 +124,14 @@ class Chart:
             self.marks.append(Mark(f"M{across:.1f} 0V{self.height}", "line rule"))
             self.notes.append(Caption(across / self.width, len(self.notes), text))
 
+    def on_the_left(self, caption: Caption) -> bool:
+        """Of its rule. Where there is room, it turns away from the other rules."""
+        rules = [each.across for each in self.notes if each.line >= 0]
+        width = len(caption.text) / (_CHARACTERS - 8)
+        if caption.line >= 0 and width < caption.across < 1 - width and len(rules) > 1:
+            return caption.across < max(rules)
+        return caption.across > 0.5
+
     def _places(self, x: Any, y: Any) -> list[str]:
         pairs = zip(self.across(x).tolist(), self.down(y).tolist(), strict=True)
         return [f"{a:.1f} {b:.1f}" for a, b in pairs]

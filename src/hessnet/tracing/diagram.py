@@ -31,7 +31,7 @@ class Diagram:
         if self.upright:
             first, onward, apart, breadth, to_loss = 60, _UPRIGHT_DOWN, _UPRIGHT_ACROSS, 344, 150
         else:
-            apart = _DOWN if tallest <= 2 else 160 if tallest <= 4 else 135
+            apart = _DOWN if tallest <= 2 else 160 if tallest <= 4 else 150
             first, onward, breadth, to_loss = 56, _ACROSS, max(tallest, 2) * apart + 10, 135
 
         def turned(along: float, aside: float) -> tuple[float, float]:

@@ -26,4 +26,4 @@ def environment(*packages: str) -> Environment:
 
 def _unbroken(text: str) -> Markup:
     """A browser would break the line inside ∂L/∂x, at the stroke."""
-    return Markup(re.sub(r"∂\S+/∂\S+", r'<span class="whole">\g<0></span>', escape(text)))
+    return Markup(re.sub(r"∂\S+/∂\S+", r'<span class="whole">\g<0></span>', str(escape(text))))

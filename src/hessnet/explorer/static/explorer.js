@@ -59,9 +59,16 @@ async function ask(request) {
 }
 
 function show(html) {
+  const shape = () => page.querySelector(".diagram")?.getAttribute("viewBox");
+  const before = shape();
   message.hidden = true;
   morph(page, html, (field) => field === draft || waiting.some((change) => change.field === field));
   page.querySelector("[name=undo]").ariaDisabled = !undone.length;
+  if (shape() && shape() !== before) {
+    // A tall network has its outputs and its loss halfway down.
+    const box = page.querySelector(".diagram").parentNode;
+    box.scrollTop = (box.scrollHeight - box.clientHeight) / 2;
+  }
   for (const row of page.querySelectorAll(".scroll .current:not(.current ~ *)")) {
     const box = row.closest(".scroll");
     box.scrollTop = row.offsetTop - box.clientHeight / 2;
