@@ -32,7 +32,7 @@ class Learner:
     def hold_replies(self):
         self.held = True
         self.js("""void (window.gate = new Promise((open) => (window.release = open)),
-            window.fetch = ((real) => (...a) => window.gate.then(() => real(...a)))(window.fetch))""")
+            window.fetch = ((f) => (...a) => window.gate.then(() => f(...a)))(window.fetch))""")
 
     def release_replies(self):
         self.held = False
