@@ -7,7 +7,7 @@ import numpy as np
 
 from hessnet.analysis import wide_members
 from hessnet.analysis.distillation import pruned
-from hessnet.analysis.training_rows import ranges
+from hessnet.analysis.training_rows import difference_from_training, ranges
 from hessnet.arrays.devices import checked_device
 from hessnet.arrays.namespace import is_dask
 from hessnet.arrays.threads import parallel_map
@@ -17,7 +17,7 @@ from hessnet.data.frames import fills_empty_columns
 from hessnet.data.scale import Scale
 from hessnet.fit.fit import fit
 from hessnet.fit.growth import sampled_posterior
-from hessnet.fit.runner import Progress, Runner
+from hessnet.fit.runner import Progress, Runner, silent
 from hessnet.fit.sampling import is_long
 from hessnet.fit.table import at_full_weight, coded_rows, coded_table, counted
 from hessnet.fit.trials import form_for
@@ -64,6 +64,14 @@ def refit(
             new, coded_rows(new.schema, new.target, X, y, sample_weight, **known), progress
         )
     return new
+
+
+def up_to_date(model: Model, X: Any, y: Any, groups: Any = None, **known: Any) -> Model:
+    """The model itself if this is its training table, and else a refit."""
+    weights = known.pop("sample_weight", None)
+    rows = coded_rows(model.schema, model.target, X, y, weights, **known)
+    changed = difference_from_training(model, rows)
+    return refit(model, X, y, weights, groups, silent, **known) if changed else model
 
 
 def _moved(model: Model, rows: CodedRows) -> Model | None:

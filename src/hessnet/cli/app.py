@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 import hessnet
-from hessnet.cli import learning
+from hessnet.cli import decisions, learning
 from hessnet.cli import options as shared
 
 app = typer.Typer(
@@ -126,6 +126,9 @@ def predict(
         Names, Option(metavar="COL=STD", help="An input's measurement error. Repeatable.")
     ] = None,
     slopes: Annotated[bool, Option("--slopes", help="Add the derivative by each input.")] = False,
+    contributions: Annotated[
+        bool, Option("--contributions", help="Add each input's part in the prediction.")
+    ] = False,
     influence: Annotated[
         Path | None,
         Option(metavar="FILE", help="Add the lines of this training file that count most."),
@@ -138,7 +141,7 @@ def predict(
     from hessnet.cli import predicting
 
     extras = predicting.Extras(
-        level, input_std or (), slopes, influence, inputs or (), missing or ()
+        level, input_std or (), slopes, influence, inputs or (), missing or (), contributions
     )
     predicting.run(model, data, options, extras, out)
 
@@ -209,4 +212,5 @@ def export(
     show(f"Wrote {out}, which lists its inputs and outputs in order.")
 
 
+app.add_typer(decisions.commands)
 app.add_typer(learning.commands)

@@ -20,6 +20,16 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         raise ValueError(f"{path} cannot be written: {error.strerror}") from None
 
 
+def check_csv_output(path: Path | None, *inputs: Path | None) -> Path | None:
+    """Returns the path, or None for standard output."""
+    if path is None or path == Path("-"):
+        return None
+    check_output(path, *inputs)
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".parquet", ".gz", ".hessnet"):
+        raise ValueError(f"predictions are written as CSV, so --out cannot end in {path.suffix}")
+    return path
+
+
 def check_model_output(path: Path, *inputs: Path | None) -> None:
     check_output(path, *inputs)
     if path.suffix.lower() in (".csv", ".tsv", ".xls", ".xlsx", ".parquet"):

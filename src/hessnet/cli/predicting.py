@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hessnet.cli.console import check_output, output, tell
-from hessnet.cli.reasons import Influences, input_errors, slope_columns
+from hessnet.analysis.naming import OUTSIDE
+from hessnet.cli.console import check_csv_output, output, tell
+from hessnet.cli.reasons import Influences, contribution_columns, input_errors, slope_columns
 from hessnet.data.encoding import MISSING
 from hessnet.fit.runner import Progress, silent
 from hessnet.formats.model_file import load
@@ -21,8 +22,7 @@ from hessnet.formats.tables.options import listed
 from hessnet.formats.tables.writing import as_csv, inert
 from hessnet.model.model import Model
 
-_NOT_CSV = (".xls", ".xlsx", ".ods", ".parquet", ".gz", ".hessnet")
-_UNSEEN, _OUTSIDE = "unseen_category", "outside_training"
+_UNSEEN = "unseen_category"
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,13 @@ class Extras:
     influence: Path | None
     inputs: Sequence[str] = ()
     missing: Sequence[str] = ()
+    contributions: bool = False
 
 
 def run(model_path: Path, data: Path, options: Options, extras: Extras, out: Path | None) -> None:
     if not 0 < (level := extras.level) < 1:
         raise ValueError(f"--level must lie between 0 and 1, such as 0.95, not {level:g}")
-    if out := None if out == Path("-") else out:
-        check_output(out, model_path, data, extras.influence)
-        if out.suffix.lower() in _NOT_CSV:
-            raise ValueError(f"predictions are written as CSV, so --out cannot end in {out.suffix}")
+    out = check_csv_output(out, model_path, data, extras.influence)
     model = load(model_path)
     matched = Matched(model, data, options, extras.inputs, extras.missing)
     table = matched.table
@@ -59,6 +57,7 @@ def run(model_path: Path, data: Path, options: Options, extras: Extras, out: Pat
             added = {name: _cells(column, block) for name, column in columns.items()}
             added |= doubts.marks(coded)
             added |= slope_columns(model, coded, matched) if extras.slopes else {}
+            added |= contribution_columns(model, coded, matched) if extras.contributions else {}
             added |= influences.columns(coded) if influences else {}
             if number == 0:
                 file.write(as_csv([_header(table.columns, list(added), table.remarks)]))
@@ -126,14 +125,14 @@ class _Doubts:
                 self._unseen[self._names[d]] += unseen.sum()
                 marks[unseen] += f"; {self._names[d]}"
         unseen_marks = {_UNSEEN: [inert(mark[2:]) for mark in marks]} if self._labelled.size else {}
-        return {_OUTSIDE: outside.astype(int).tolist(), **unseen_marks}
+        return {OUTSIDE: outside.astype(int).tolist(), **unseen_marks}
 
     def notes(self) -> list[str]:
         kinds = {
             f"unseen categories, marked in {_UNSEEN},": self._unseen,
             "missing values, where training had none,": self._missing,
         }
-        outside = [f"rows outside the training data, marked in {_OUTSIDE}: {self._outside:,}"]
+        outside = [f"rows outside the training data, marked in {OUTSIDE}: {self._outside:,}"]
         return outside * bool(self._outside) + [
             f"{kind} were replaced by the column's average: "
             + listed([f"{rows:,} in {name}" for name, rows in counts.items()], 8)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hessnet.analysis.contributions import average, contributions
 from hessnet.formats.tables import Options
 from hessnet.formats.tables.matching import Matched
 from hessnet.model.model import Model
@@ -40,6 +41,17 @@ def slope_columns(model: Model, coded: np.ndarray, matched: Matched) -> dict[str
         for d, field in enumerate(matched.inputs)
         if field.column.kind != "category"
     }
+
+
+def contribution_columns(model: Model, coded: np.ndarray, matched: Matched) -> dict[str, Any]:
+    parts, columns = contributions(model, coded), {}
+    for k, (output, usual) in enumerate(
+        zip(model.target.output_names, average(model), strict=True)
+    ):
+        columns[f"{output}_average"] = [float(usual)] * len(coded)
+        for d, field in enumerate(matched.inputs):
+            columns[f"{output}_from_{field.source}"] = parts[:, k, d].tolist()
+    return columns
 
 
 class Influences:

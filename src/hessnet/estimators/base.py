@@ -18,11 +18,10 @@ from hessnet.analysis import leave_one_out
 from hessnet.analysis.contributions import contributions
 from hessnet.analysis.distillation import pruned
 from hessnet.analysis.optimum import optimize
-from hessnet.analysis.refit import refit
+from hessnet.analysis.refit import refit, up_to_date
 from hessnet.analysis.second_derivatives import hessian
 from hessnet.analysis.sensitivity import sobol
 from hessnet.analysis.suggestions import Runs, suggest
-from hessnet.analysis.training_rows import difference_from_training
 from hessnet.arrays.dask_rows import by_partition
 from hessnet.arrays.namespace import is_dask, require_shape
 from hessnet.arrays.threads import limited_threads
@@ -295,9 +294,7 @@ class Estimator(BaseEstimator):
         X, y = _validated(self, X), plain(y)
         require_shape(pending := pd.isna(pd.DataFrame(y)).all(axis=1).to_numpy(), (len(X),), "y")
         done, y = X[~pending], (y if hasattr(y, "iloc") else np.asarray(y))[~pending]
-        model = self._current()
-        if difference_from_training(model, self._rows(done, y)):
-            model = self.refit(done, y).model_
+        model = up_to_date(self._current(), done, y)
         if candidates is not None:
             candidates = as_table(candidates)
             if isinstance(candidates, pd.DataFrame) and set(model.schema.keys) < set(candidates):

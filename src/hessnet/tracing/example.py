@@ -137,6 +137,8 @@ class Trace:
 
 
 def require_traceable(network: Network, most: int = MOST_WEIGHTS) -> None:
+    if network.fixed is not None:
+        raise ValueError("a network with fixed connections cannot be traced")
     if network.n_weights > most:
         raise ValueError(f"this network has {network.n_weights:,} weights; the limit is {most:,}")
     if network.sizes[-1] > _MOST_OUTPUTS:  # each line of a softmax names them all
