@@ -1,6 +1,6 @@
 """Whole campaigns by `suggest`, beside BoTorch's defaults and random choice, from the same starts.
 
-A campaign's regret is the true value of its best run that keeps the limit, above the least there is.
+A campaign's regret is the true value of its best run within the limit, above the least there is.
 With --learning there is no goal, and the peer is a Latin hypercube.
 """
 
@@ -244,7 +244,9 @@ def main():
     print(machine())
     if options.learning:
         print(
-            "| Function | Runs | RMSE | A Latin hypercube's | Share of the runs that it needs |\n|---|---|---|---|---|"
+            "| Function | Runs | RMSE | Latin hypercube's | Share of its runs |\n"
+            + "|---" * 5
+            + "|"
         )
         for name, problem in LOCAL.items():
             logs, sizes = zip(
@@ -256,10 +258,8 @@ def main():
                 np.interp(-ours, np.maximum.accumulate(np.negative(theirs)), np.log(sizes[0]))
             )
             ratios.append(problem.runs / needed)
-            print(
-                f"| {name} | {problem.runs} | {np.exp(ours):.2g} | {np.exp(theirs[1]):.2g} | {ratios[-1]:.0%} |",
-                flush=True,
-            )
+            cells = f"{np.exp(ours):.2g} | {np.exp(theirs[1]):.2g} | {ratios[-1]:.0%}"
+            print(f"| {name} | {problem.runs} | {cells} |", flush=True)
         print(f"| geometric mean | | | | {geometric_mean(ratios):.0%} |")
         return
     print(

@@ -25,6 +25,7 @@ _STRIDE = 0.25  # of a span: the solver's unit, which sets the size of its first
 _ERROR_POINTS = 16
 _PENALTY = 1e3  # on a broken limit or a step outside the data, beside goals of about unit size
 _CAUTION, _SLIGHT_DOUBT = 6.0, 0.1  # times the excess doubt; deviations that never count as such
+_NOISY = 3.0  # times a usual row's error
 _ROUNDED = 0.03  # deviations of the target, within which a miss has no corner
 _INSIDE = 1e-6  # in deviations of the target, so that rounding does not break a limit
 _REACHED = 0.01  # in deviations of the target
@@ -69,8 +70,10 @@ class Quest:
     @cached_property
     def _usual_doubt(self) -> np.ndarray:
         model = self.model
-        found: Any = model.distribution(model.background.rows)
-        return np.maximum(np.median(found.usual, axis=0) ** 0.5, _SLIGHT_DOUBT)
+        features = model.encoder.features(model.background.rows)
+        found: Any = model.target.distribution(features, *model.members.moments(features))
+        usual = np.maximum(np.median(found.usual, axis=0), np.quantile(found.model, 0.25, axis=0))
+        return np.maximum(np.sqrt(usual), _SLIGHT_DOUBT)
 
     def predicted(self, rows: np.ndarray) -> np.ndarray:
         """(N, points, K)."""
@@ -111,7 +114,10 @@ class Quest:
         if not isinstance(target, Numbers):  # a probability allows for the doubt already
             return 0.0
         found = target.distribution(features, *model.members.moments(features))
-        excess = np.sqrt(found.model + model.region.cover.variance(features)) - self._usual_doubt
+        # A noise far above the usual is mostly the noise network's own extrapolation.
+        wild = np.maximum(found.noise - (_NOISY * self._usual_doubt) ** 2, 0)
+        doubt = found.model + model.region.cover.variance(features) + wild
+        excess = np.sqrt(doubt) - self._usual_doubt
         named = np.union1d(self.goals.places, self.limits.places)
         return np.maximum(excess[:, named], 0).sum(1, keepdims=True)
 
@@ -254,7 +260,8 @@ def _only(goal: int) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _in_order(quest: Quest, rows: np.ndarray) -> np.ndarray:
-    return rows[np.argsort(quest.verdict(rows, quest.predicted(rows)).costs[:, 0], kind="stable")]
+    costs = replace(quest, supported=False).verdict(rows, quest.predicted(rows)).costs
+    return rows[np.argsort(costs[:, 0], kind="stable")]
 
 
 def _reaches(quest: Quest, row: np.ndarray) -> bool:
@@ -280,9 +287,7 @@ def _without_support(
         quest = replace(quest, supported=False)
         if not quest.broken(row := quest.best(starts, _only(0))):
             return quest, row
-    raise _refusal(
-        quest, quest.best(starts, lambda costs: 0 * costs[:, 0]), as_frame, of_limits=True
-    )
+    raise _refusal(quest, quest.best(starts, _only(0)), as_frame, of_limits=True)
 
 
 def _refusal(
@@ -325,7 +330,7 @@ def _trade_off(quest: Quest, starts: Starts, first: np.ndarray, count: int) -> n
         [quest.best(starts, partial(worst, aim)) for aim in trade_offs(goals, count) @ table]
     )
     rows = leaders(quest.space, rows, np.arange(count), count, 1e-4)
-    costs = quest.verdict(rows, quest.predicted(rows)).costs
+    costs = replace(quest, supported=False).verdict(rows, quest.predicted(rows)).costs
     gaps = costs[:, None] - costs
     beaten = np.any((gaps.min(2) >= 0) & (gaps.max(2) > 0), axis=1)
     return _in_order(quest, rows[~beaten])

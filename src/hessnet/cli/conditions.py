@@ -1,4 +1,4 @@
-"""`--where`: comparisons of sums, as bounds, limits and constraints. The text is never evaluated."""
+"""`--where`: comparisons of sums, as bounds, limits and constraints. Nothing is evaluated."""
 
 import math
 import re

@@ -27,7 +27,7 @@ class Request(NamedTuple):
     goals: dict[str, list[str] | None]
     """What was named with "max", with "min" and with "reach"."""
     where: Sequence[str] | None
-    count: int
+    rows: int
     out: Path | None
     as_json: bool
 
@@ -50,7 +50,7 @@ def optimize(path: Path, request: Request, input_std: Sequence[str]) -> None:
     for name, size in (_named_number(text, "--input-std", "COL=STD") for text in input_std):
         errors[place_of(name, model.schema.keys, "--input-std", "inputs")] = size
     options = Conditions(model, request.where or ()).options
-    found = optimum.optimize(model, request.goal, **options, input_std=errors, n=request.count)
+    found = optimum.optimize(model, request.goal, **options, input_std=errors, n=request.rows)
     _write(model, found, request._replace(out=out), [])
 
 
@@ -75,7 +75,7 @@ def suggest(
         Conditions(model, request.where or ()),
     )
     found = suggestions.suggest(
-        model, runs, request.count, request.goal, candidates, **conditions.options
+        model, runs, request.rows, request.goal, candidates, **conditions.options
     )
     if table:
         found.insert(len(found.columns), "candidate_line", found.index, allow_duplicates=True)
@@ -106,13 +106,12 @@ def _write(model: Model, found: pd.DataFrame, request: Request, notes: list[str]
                     row[d] = row[d] if row[d] is None else f"{100 * row[d]:.12g}%"
             marked = len(names) - 1 - names[::-1].index(OUTSIDE)
             cells = [[*row[:marked], int(row[marked]), *row[marked + 1 :]] for row in rows]
+            lines: list[list[Any]] = [names, *cells]
             file.write(
-                as_csv(
-                    [inert(c) if isinstance(c, str) else c for c in row] for row in [names, *cells]
-                )
+                as_csv([inert(c) if isinstance(c, str) else c for c in row] for row in lines)
             )
-    fewer = [f"only {len(rows)} of the {request.count} rows could be found that differ"]
-    tell(notes + fewer * (len(rows) < request.count))
+    fewer = [f"only {len(rows)} of the {request.rows} rows could be found that differ"]
+    tell(notes + fewer * (len(rows) < request.rows))
 
 
 def _plain(value: Any) -> Any:
