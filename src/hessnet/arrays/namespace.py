@@ -24,6 +24,13 @@ def is_dask(value: Any) -> bool:
     return hasattr(type(value), "to_delayed")
 
 
+def as_float32_holds(array: np.ndarray) -> np.ndarray:
+    """In float64, but rounded so that a file needs half the room. Huge values stay as they are."""
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = array.astype(np.float32).astype(float)
+    return rounded if np.isfinite(rounded).all() else array
+
+
 def to_host(array: Array) -> np.ndarray:
     if type(array) is np.ndarray:
         return array

@@ -9,7 +9,7 @@ import numpy as np
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.network import Network
 from hessnet.network.forward import Forward
-from hessnet.network.projection import Projection
+from hessnet.network.projection import Projection, Together
 
 FEW_ROWS = 32
 """Up to which merging pays."""
@@ -33,8 +33,10 @@ class Merged:
             n if p.layers else repr(p.picks is None or p.picks.tolist())
             for n, p in enumerate(projections)
         ]
-        self._projections = list(dict(zip(keys, projections, strict=True)).values())
-        self._sizes, self._activations, self._places = _arranged(networks, keys)
+        different = dict(zip(keys, projections, strict=True))
+        self._inputs = Together(list(different.values()))
+        order = [list(different)[n] for n in self._inputs.order]
+        self._sizes, self._activations, self._places = _arranged(networks, keys, order)
         self._weights = np.concatenate(weights)
         self._links = {
             (places[link.layer][0], places[layer.number][0])
@@ -49,8 +51,7 @@ class Merged:
 
     def forward(self, X: np.ndarray) -> Forward:
         layout, matrices, _ = self._built = self._built or self._build()
-        own = [projection(X) for projection in self._projections]
-        return Forward(layout, matrices, np.concatenate(own, 1) if own[1:] else own[0])
+        return Forward(layout, matrices, self._inputs(X))
 
     def outputs(self, forward: Forward) -> np.ndarray:
         """The outputs' a, shaped (networks, K, rows)."""
@@ -84,7 +85,7 @@ class Merged:
 
 
 def _arranged(
-    networks: Sequence[Network], keys: Sequence[Any]
+    networks: Sequence[Network], keys: Sequence[Any], order: Sequence[Any]
 ) -> tuple[list[int], list[Any], list[list[Place]]]:
     """Networks with the same activations share their hidden layers, and all share the outputs."""
     kinds = list(dict.fromkeys(network.activation for network in networks))
@@ -97,7 +98,7 @@ def _arranged(
         return layer, slice(sizes[layer] - count, sizes[layer])
 
     widths = {key: network.sizes[0] for key, network in zip(keys, networks, strict=True)}
-    inputs, places = {key: claimed(0, width) for key, width in widths.items()}, []
+    inputs, places = {key: claimed(0, widths[key]) for key in order}, []
     for network, key in zip(networks, keys, strict=True):
         _, *hidden, outputs = network.sizes
         own = [inputs[key]]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hessnet import tuning
+from hessnet.arrays.namespace import as_float32_holds
 from hessnet.bayes.posterior import Posterior, laplace
 from hessnet.data.steps import with_steps
 from hessnet.derivatives.backward import Backward
@@ -90,7 +91,7 @@ class Wide:
         self, matrices: Matrices, problem: Problem, beta: Any
     ) -> tuple[Posterior, Projection]:
         """The last layer's prior is as wide as its weights are; for classes, narrower."""
-        *hidden, last = self.unscaled(matrices)
+        *hidden, last = map(as_float32_holds, self.unscaled(matrices))
         layers = (FixedLayer(m[:, :-1].T.copy(), m[:, -1].copy(), "silu") for m in hidden)
         projection = self.units.then(*layers)
         network = Network(self.network.sizes[-2:], output=problem.output)

@@ -1,17 +1,17 @@
 """The fitted networks, and their joint outputs."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array
+from hessnet.arrays.namespace import Array, as_float32_holds
 from hessnet.arrays.rows import in_blocks
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.posterior import Posterior
-from hessnet.derivatives.inverses import Exact
+from hessnet.derivatives.inverses import DenseInverse, Exact
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
 from hessnet.network.projection import Projection
@@ -54,6 +54,13 @@ class Member:
         """All that were trained, and so with a wide member's hidden layers."""
         hidden = self.projection.layers[1:] if self.minibatches else ()
         return self.network.n_weights + sum(each.weights.size + each.biases.size for each in hidden)
+
+    def compact(self) -> "Member":
+        """A dense covariance is most of a model's file, and seven digits of its root are plenty."""
+        if not isinstance(covariance := self.posterior.covariance, DenseInverse):
+            return self
+        rounded = DenseInverse(root=as_float32_holds(covariance.root))
+        return replace(self, posterior=replace(self.posterior, covariance=rounded))
 
     def inputs(self, features: Array) -> Array:
         return self.projection(features)

@@ -71,6 +71,7 @@ class Model:
     @classmethod
     def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> "Model":
         """With the region, relevance and background of its training `rows` and their `features`."""
+        fields["members"] = Committee(member.compact() for member in fields["members"])
         encoder, target = (
             fields["encoder"],
             fields["target"].centred(features, fields["members"], rows),

@@ -1,7 +1,9 @@
 """From the features that a committee shares to one network's inputs, by weights that stay fixed."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,3 +70,45 @@ class Projection:
 
     def _picked(self, features: Array) -> Array:
         return features if self.picks is None else take(features, self.picks, 1)
+
+
+class Together:
+    """Several projections of a few rows, side by side. Those of one form share each NumPy call."""
+
+    def __init__(self, projections: Sequence[Projection]) -> None:
+        forms = defaultdict[Any, list[int]](list)
+        for n, each in enumerate(projections):
+            layers = [(layer.weights.ndim, layer.activation) for layer in each.layers]
+            stacks = each.layers and each.picks is not None
+            forms[(*layers, len(each.layers[-1].biases)) if stacks else n].append(n)
+        self.order = [n for own in forms.values() for n in own]
+        """The projections' places, in the order of their results."""
+        groups = ([projections[n] for n in own] for own in forms.values())
+        self._stacks: list[Any] = [_Stacked(own) if own[1:] else own[0] for own in groups]
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        parts = [stack(features) for stack in self._stacks]
+        return np.concatenate(parts, 1) if parts[1:] else parts[0]
+
+
+class _Stacked:
+    """Narrower projections are padded with units that have no weight."""
+
+    def __init__(self, projections: list[Projection]) -> None:
+        self._picks, self._layers = _padded([np.asarray(each.picks) for each in projections]), []
+        for alike in zip(*(each.layers for each in projections), strict=True):
+            weights, biases, (name, *_) = zip(*alike, strict=True)
+            self._layers.append((_padded(weights), _padded(biases)[:, None], ACTIVATIONS[name]))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        z = features.take(self._picks, axis=1).swapaxes(0, 1)
+        for weights, biases, activation in self._layers:
+            z = activation.value(
+                (z * weights[:, None] if weights.ndim == 2 else z @ weights) + biases
+            )
+        return z.swapaxes(0, 1).reshape(len(features), -1)
+
+
+def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    shape = np.max([each.shape for each in arrays], axis=0)
+    return np.stack([np.pad(each, np.c_[0 * shape, shape - each.shape]) for each in arrays])

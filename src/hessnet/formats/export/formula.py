@@ -3,7 +3,7 @@
 from hessnet.formats.export.dialect import FARTHEST_TEXT, Dialect, encoded
 from hessnet.formats.export.recording import Recording, require_at_most
 
-MOST_TERMS = 50_000
+MOST_TERMS = 1_000_000
 
 _FORMULA = Dialect(
     comment="#",
