@@ -1,4 +1,4 @@
-"""`contributions` against the shap package: its exact explainer's values, and its default's time."""
+"""`contributions` against the shap package: its exact values, and its default's time."""
 
 import argparse
 from pathlib import Path

@@ -32,9 +32,15 @@ class Gaussians(NamedTuple):
 
 
 class Belief:
-    """About the targets or classes at some `places`."""
+    """About the targets or classes at some `places`.
 
-    def __init__(self, model: Model, places: np.ndarray) -> None:
+    `trust` is the part of the others' shares that goes to a Gaussian process, if there is one.
+    """
+
+    def __init__(self, model: Model, places: np.ndarray, trust: float = 0.0) -> None:
+        self._shares = np.array([member.share for member in model.members])
+        if (process := self._shares * [m.recipe == "process" for m in model.members]).any():
+            self._shares += trust * (process / process.sum() - self._shares)
         self.model, self.places, self._cover = model, places, model.region.cover
         size = sum(len(member.w) + 1 for member in model.members)
         self.size = size * len(places)
@@ -100,9 +106,8 @@ class Belief:
 
     def _joint(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs, (K, N), and their factors."""
-        members = self.model.members
+        members, shares = self.model.members, self._shares
         means, own = zip(*(_linearised(member, features) for member in members), strict=True)
-        shares = np.array([member.share for member in members])
         mean = np.tensordot(shares, means, 1)
         apart = (np.array(means) - mean / shares.sum()).astype(np.float32)
         parts = [

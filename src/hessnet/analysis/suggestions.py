@@ -25,6 +25,8 @@ _ROUNDS = [(128, 0.15), (96, 0.05), (96, 0.015)]
 _JUDGING_ROWS, _MOST_RUNS = 256, 2000
 _HELD_VALUES = 50_000_000
 _APART = 0.01  # of some input's span, between two runs of a batch
+_TRUST = 0.8  # in the process: runs that crowd around an optimum mislead the stacking
+_BEYOND_SHARE = 0.02  # of the region, which one run far from the data tells about
 _REPEAT = 1e12  # nats against a run that has been made, which comes last
 
 Worth = Callable[[Gaussians], np.ndarray]
@@ -55,7 +57,7 @@ def suggest(
     goals, kept = None if goal is None else Goals.of(model, goal), Limits.of(model, limits)
     space, rng = Space.of(model, bounds, fixed, constraints), np.random.default_rng(len(runs.done))
     named = np.union1d(goals.places, kept.places) if goals else range(len(predicted_names(model)))
-    belief = Belief(model, np.array(named))
+    belief = Belief(model, np.array(named), _TRUST if goals else 0.0)
     with job(model.settings.threads(runs.done)):
         if len(runs.pending):
             belief.plan(belief.at(runs.pending))
@@ -118,9 +120,6 @@ class Judge:
             log_ndtr(room / deviations) for room in (means - self._low, self._high - means)
         )
         return (above + below).sum(0)
-
-
-_BEYOND_SHARE = 0.02
 
 
 class Improver(Judge):

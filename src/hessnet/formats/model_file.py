@@ -174,6 +174,8 @@ def _check_columns(model: Model) -> None:
     )
     ends = [len(own or ()) or np.inf for own in encoder.categories]
     require(len(whole) == D and (values < ends).all(), "the background")
+    for picks in (m.projection.picks for m in model.members if m.projection.picks is not None):
+        require(0 <= picks.min() <= picks.max() < len(encoder.column), "a member's features")
     for own in model.structures:
         require(own.kind in ("units", "time") and own.widening.min() >= 0, "a structure")
         require(set(own.columns) <= set(range(D)), "a structure")
