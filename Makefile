@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m "not slow"
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m "not slow" $(TESTS)
 
 test-slow: $(VENV)/installed-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m slow

@@ -23,6 +23,7 @@ def empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_a_pages_python_runs(page):
     blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
     exec(compile("\n".join(blocks), page.name, "exec"), {})

@@ -232,7 +232,7 @@ def test_without_a_header_the_target_may_be_absent_later(fit, predict):
             [],
             "line 61: 'wear' holds the sum",
         ),
-        (TABLE[:5], [], "5 rows with 'wear'; a fit needs 10"),
+        (TABLE[:4], [], "4 rows with 'wear'; a fit needs 5"),
         (TABLE[["wear"]], [], "no column to predict 'wear' from"),
         (TABLE.assign(wear="same"), [], "has 1 class"),
         (TABLE, ["--task", "classification"], "classes in 60 rows"),

@@ -53,6 +53,7 @@ def models(draw):
 @pytest.mark.parametrize("suffix", RUNNERS)
 @settings(max_examples=8)
 @given(case=models())
+@pytest.mark.slow
 def test_the_file_says_what_the_model_says(suffix, case, tmp_path_factory):
     model, X = case
     if isinstance(model, hn.Classifier):

@@ -80,6 +80,7 @@ def frames(frame):
 
 @settings(max_examples=12, deadline=None)
 @given(tables())
+@pytest.mark.slow
 def test_a_random_table_gives_the_same_model(table):
     frame, y = table
     model = linear(frame, y).model_

@@ -100,6 +100,7 @@ def test_breakdowns_count_in_the_mean_the_deviation_and_the_quantiles():
     assert model.jacobian(at).ravel() == pytest.approx(np.ravel(steps) / 2e-6, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_log_scale_does_not_hide_breakdowns():
     rng = np.random.default_rng(0)
     X = rng.random((1000, 3))

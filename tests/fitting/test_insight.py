@@ -88,6 +88,7 @@ def test_input_errors_draw_probabilities_towards_even():
     assert np.all(np.abs(unsure - 0.5) < np.abs(sure - 0.5))
 
 
+@pytest.mark.slow
 def test_leave_one_out_and_influence_track_warm_refits(fitted):
     model, y = fitted
     usual, rows = numbers(model, FRAME), np.arange(25)
@@ -150,6 +151,7 @@ def test_a_small_change_is_a_warm_refit_that_leaves_the_old_model_whole(fitted):
 
 @pytest.mark.filterwarnings("ignore::hessnet.OutlierWarning")
 @pytest.mark.parametrize("change", ["category", "gaps", "shift", "quieter", "typo", "half"])
+@pytest.mark.slow
 def test_a_large_change_gets_a_whole_fit(regressor, change):
     new = np.arange(N) < 12
     X, y = {

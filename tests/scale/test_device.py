@@ -90,6 +90,7 @@ def test_a_singular_matrix_is_refused(device):
 
 
 @pytest.mark.parametrize("task", ["two numbers", "three classes"])
+@pytest.mark.slow
 def test_an_estimator_is_as_good_and_predicts_without_the_device(task, device, fetched, tmp_path):
     X, y, _ = long_table(400)
     kind, y = (
@@ -109,6 +110,7 @@ def test_an_estimator_is_as_good_and_predicts_without_the_device(task, device, f
     assert not fetched
 
 
+@pytest.mark.slow
 def test_a_large_table(device, fetched, small_limits):
     X, y, _ = long_table(8000)
     assert_good(hn.Regressor(**SMALL, device=device, n_jobs=1).fit(X, y))

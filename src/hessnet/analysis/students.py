@@ -30,7 +30,8 @@ _MOST_INPUTS = 64
 _SHAPES = (), (2,), (4,), (8,), (8, 6), (12, 8), (18, 12), (26, 16), (36, 22)
 _QUICK_WEIGHTS = 700  # beyond, the surgeon takes longer than a fit, and a wide student is tried
 _ROWS_PER_WEIGHT, _LEAST_ROWS = 8, 2000
-_STEPS, _LEAST_GAIN = 40, 0.004  # of the allowed excess, for a further step
+_STEPS, _STEPS_BY_WEIGHTS = (40, 150), 12_000  # a small student's steps cost little
+_LEAST_GAIN = 1e-5  # of the allowed excess, times the weights, for a further step
 _ROOM = 0.8  # of the allowed excess, so that pruning has some left
 _WIDE_STUDENTS = (16, 1500), (32, 2500), (64, 4000)  # units in a layer, and steps
 _WIDE_RATE = 6e-3  # labels without noise bear larger steps than a fit's
@@ -101,7 +102,8 @@ def _taught(labels: SoftLabels, network: Network, projection: Projection) -> Stu
     prior, beta = Prior.weight_decay(network, DECAY * labels.allowed), np.ones(network.sizes[-1])
     damping = tuning.FIRST_DAMPING * loss.counts().mean()
     training = Training(loss, network.init(0), prior, beta, "dense", damping)
-    training.settle(_STEPS, _LEAST_GAIN * labels.allowed * loss.n_rows)
+    steps = int(np.clip(_STEPS_BY_WEIGHTS // network.n_weights, *_STEPS))
+    training.settle(steps, _LEAST_GAIN * network.n_weights * labels.allowed * loss.n_rows)
     return _judged(labels, network, training.w, projection)
 
 
@@ -117,7 +119,10 @@ def _operated(
 
     progress("Pruning", 0, size)
     loss = _training(labels, start.network).loss(start.network, projection)
-    found = prune(loss, start.w, accept=accept, prior=DECAY * labels.allowed, retrain=6, **options)
+    steps = int(np.clip(_STEPS_BY_WEIGHTS // size, *_STEPS)) // 6
+    found = prune(
+        loss, start.w, accept=accept, prior=DECAY * labels.allowed, retrain=steps, **options
+    )
     return _judged(labels, found.network, found.w, projection)
 
 
