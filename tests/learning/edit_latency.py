@@ -1,10 +1,15 @@
 """Time an edit in the explorer, from its event to the laid-out page.
 
-python tests/learning/edit_latency.py
+python tests/learning/edit_latency.py [MODEL ...]
 """
+
+import sys
+from pathlib import Path
 
 import numpy as np
 from browsing import chromium, running_explorer, settle, visit
+
+from hessnet.cli.members import origin_in
 
 EDIT = """async ([name, values]) => {
   const page = document.querySelector("#page"), times = [];
@@ -36,7 +41,22 @@ CASES = [
     ("Train, a new race", "train", None, "hidden", list(range(2, 12))),
 ]
 
-if __name__ == "__main__":
+
+def report(title, times):
+    print(f"{title:26} median {np.median(times):4.0f} ms, slowest {max(times):4.0f} ms")
+
+
+def time_a_model(path):
+    with running_explorer(origin_in(path, None)) as url, chromium() as browser:
+        visit(page := browser.new_page(viewport={"width": 1360, "height": 900}), url)
+        page.wait_for_selector("#later[aria-busy=false]")
+        slider = page.locator("[type=range]").first
+        name, low, high = map(slider.get_attribute, ("name", "min", "max"))
+        values = np.linspace(float(low), float(high), 40).tolist()
+        report(path.name, page.evaluate(EDIT, [name, values]))
+
+
+def time_the_examples():
     with running_explorer() as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1360, "height": 900})
         for title, view, layers, name, values in CASES:
@@ -45,5 +65,11 @@ if __name__ == "__main__":
                 page.fill("[name=layers]", layers)
                 page.keyboard.press("Enter")
                 settle(page)
-            times = page.evaluate(EDIT, [name, values])
-            print(f"{title:26} median {np.median(times):4.0f} ms, slowest {max(times):4.0f} ms")
+            report(title, page.evaluate(EDIT, [name, values]))
+
+
+if __name__ == "__main__":
+    for path in sys.argv[1:]:
+        time_a_model(Path(path))
+    if not sys.argv[1:]:
+        time_the_examples()

@@ -3,6 +3,8 @@
 import pytest
 from browsing import settle, visit
 
+pytestmark = pytest.mark.slow
+
 WEIGHT = '.diagram [name="value:W₁[1,1]"]'
 
 

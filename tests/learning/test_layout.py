@@ -62,8 +62,10 @@ def test_every_screen(browser, url, medium):
 
 @pytest.mark.slow
 def test_a_models_names(browser):
-    with running_explorer(origin_in(KEPT / "many-classes.hessnet", None)) as url:
-        assert [faults(browser, medium, {"start": url}) for medium in MEDIA] == [{}] * 3
+    with running_explorer(first := origin_in(KEPT / "many-classes.hessnet", None)) as url:
+        member = Pages(first).answer({}, "view", "calculate")["state"]
+        addresses = {"member": f"{url}#{urlencode(member)}"}
+        assert [faults(browser, medium, addresses) for medium in MEDIA] == [{}] * 3
 
 
 @pytest.mark.slow

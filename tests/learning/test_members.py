@@ -30,7 +30,7 @@ def test_it_opens_on_a_row_with_something_to_see_and_a_rate_that_works(name):
     assert start.trace.updated(start["rate"]).values["L"] < start.trace.values["L"]
     assert np.count_nonzero(curvature.context(start)["maps"][0].matrix.diagonal()) > 3
     assert not first.model.outside(first._row()[None])[0]
-    html = pages.answer({})["html"]
+    html = pages.answer({}, "view", "calculate")["html"]
     assert "The target is made up" in html and first.model.target.names[0] in html
 
 
@@ -48,7 +48,7 @@ def test_the_units_of_fixed_layers_are_not_called_columns():
 
 
 def test_the_banner_says_only_what_is_still_true():
-    pages = Pages(origin("regression"))
+    pages = Pages(origin("regression"), on_member=True)
     start = pages.answer({})["state"]
 
     def claims(*edit):
@@ -65,10 +65,11 @@ def test_the_banner_says_only_what_is_still_true():
 def test_a_columns_name_stays_text():
     first = origin("regression")
     schema = replace(first.model.schema, names=["<i>a\x1b", "b", "c", "d"])
-    html = Pages(replace(first, model=replace(first.model, schema=schema))).answer({})["html"]
+    pages = Pages(replace(first, model=replace(first.model, schema=schema)), on_member=True)
+    html = pages.answer({})["html"]
     assert "&lt;i&gt;a?" in html and "<i>" not in html
 
 
 def test_a_member_that_is_too_large_is_refused_with_advice_that_works(capsys):
-    assert run(["explore", str(KEPT / "process.hessnet"), "--no-browser"]) == 2
-    assert capsys.readouterr().err.strip().endswith("use `hessnet explain`")
+    assert run(["explore", str(KEPT / "process.hessnet"), "--member", "1", "--no-browser"]) == 2
+    assert capsys.readouterr().err.strip().endswith("use `hessnet explain`, or leave out --member")

@@ -148,3 +148,23 @@ def test_a_notebook_gets_the_table_and_the_diagram():
 def test_bad_examples(w, x, message):
     with pytest.raises(ValueError, match=message):
         hn.trace(hn.Network([1, 1]), w, x, 0)
+
+
+@pytest.mark.parametrize(
+    ("activation", "slope"),
+    [("relu", 0), ("leaky_relu", 0.01), ("elu(0.5)", 0.5), ("elu", None), ("gelu_tanh", None)],
+)
+def test_each_activation_says_whether_it_has_a_corner(activation, slope):
+    """In floats the sum is 5.6e−17, which lies on the other side."""
+    net = hn.Network([2, 1, 1], activation=activation)
+    t = hn.trace(net, net.pack([([[-1.2, 0.5]], [0.2]), ([[1.0]], [0.0])]), [1.0, 2.0], 1.0)
+    corner = first_corner(t, t.graph.weights[0], 0.001)
+    assert (corner is not None) == ("corner" in t["dh/dz"].note) == (slope is not None)
+    if corner:
+        assert corner.step == 0 and t["dh/dz"].value == slope
+        assert net.jacobian(t.point, [t.x])[0, 0] == pytest.approx([-1.2 * slope, 0.5 * slope])
+
+
+def test_an_underscore_in_a_name_is_no_subscript():
+    assert latex("leaky_relu(0.2)′(z₁)") == r"\operatorname{leaky\_relu}(0.2)'(z_{1})"
+    assert latex("gelu_tanh(z)") == r"\operatorname{gelu\_tanh}(z)"

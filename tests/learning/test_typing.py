@@ -7,12 +7,12 @@ import pytest
 from browsing import FIREFOX, GECKODRIVER, REQUIRED, firefox, running_explorer
 from learners import InChromium, InFirefox
 
+pytestmark = pytest.mark.slow
+
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text("utf-8")
 
 
-@pytest.fixture(
-    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
-)
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
 def anyone(request):
     if request.param == "chromium":
         with request.getfixturevalue("browser").new_context() as context:
@@ -60,7 +60,6 @@ def test_the_focus_stays_when_a_unit_is_switched_off_and_on(learner):
     assert learner.value(listed("b₁[1]")) == "2" and learner.focus() == "value:b₁[1]"
 
 
-@pytest.mark.slow
 def test_a_button_that_goes_leaves_the_focus_in_its_section(learner):
     learner.click(button("selected", "h₁"))
     learner.click(button("selected", ""))
@@ -82,7 +81,6 @@ def test_arrows_lose_neither_presses_nor_digits(learner):
     assert learner.value(listed("W₁[1,1]")) == "0.6123456"
 
 
-@pytest.mark.slow
 def test_a_late_reply_does_not_overwrite_newer_typing(learner):
     learner.hold_replies()
     learner.enter(box("x₁"), "3")
@@ -93,7 +91,6 @@ def test_a_late_reply_does_not_overwrite_newer_typing(learner):
     assert learner.value(listed("x₁")) == "4.5"
 
 
-@pytest.mark.slow
 def test_right_goes_with_the_answer_that_earned_it(learner):
     learner.click(button("mode", "questions"))
     for wrong in ("abc", "9" * 41):
@@ -104,7 +101,6 @@ def test_right_goes_with_the_answer_that_earned_it(learner):
         assert "Right" not in learner.text("#question")
 
 
-@pytest.mark.slow
 def test_undo_takes_back_only_the_numbers_and_back_only_the_view(learner):
     learner.enter(box("W₁[1,1]"), "0.7")
     learner.enter("[name=rate]", "0.05")
@@ -119,7 +115,6 @@ def test_undo_takes_back_only_the_numbers_and_back_only_the_view(learner):
     assert learner.text("#nudge")
 
 
-@pytest.mark.slow
 def test_undo_without_a_server_asks_once_and_loses_nothing(learner):
     with running_explorer() as url:
         learner.open(url)
@@ -133,7 +128,6 @@ def test_undo_without_a_server_asks_once_and_loses_nothing(learner):
     assert learner.value(box("W₁[1,1]")) == "0.6"
 
 
-@pytest.mark.slow
 def test_a_refused_table_takes_the_old_fit_away_and_can_be_mended(learner, url):
     rows = "a;b\n" + "\n".join(f"{i};{i * i}" for i in range(9))
     learner.open(
@@ -151,7 +145,6 @@ def test_a_refused_table_takes_the_old_fit_away_and_can_be_mended(learner, url):
     assert "240000" in learner.text("#fit") and learner.focus() == "decimal"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("view", ["calculate", "check", "curvature", "train&panel=prior"])
 def test_text_is_legible_in_this_browser(learner, url, view):
     learner.open(f"{url}#view={view}")

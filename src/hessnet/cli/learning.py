@@ -95,7 +95,7 @@ def explore(
     ] = None,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
 ) -> None:
-    """Trace, change and check every number in a browser."""
+    """Try out a model's inputs in a browser, or trace and change every number of a network."""
     from hessnet.explorer.pages import Pages
     from hessnet.explorer.server import serve
     from hessnet.explorer.state import can_show
@@ -110,11 +110,12 @@ def explore(
 
         origin = origin_in(model, member, can_show)
         try:
-            pages = Pages(origin)
+            pages = Pages(origin, on_member=bool(member))
         except ValueError as error:
-            others = any(can_show(each.network) for each in origin.model.members)
+            if not member:
+                raise
             raise ValueError(
-                f"the explorer cannot show member {origin.number} ({error}); use `hessnet explain`"
-                + (", or leave out --member" if others and member else "")
+                f"the explorer cannot show member {member} ({error}); "
+                "use `hessnet explain`, or leave out --member"
             ) from None
     serve(pages, port, browser=browser)

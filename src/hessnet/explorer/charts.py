@@ -77,12 +77,13 @@ class Chart:
     y: Axis
     marks: list[Mark] = field(default_factory=list)
     notes: list[Caption] = field(default_factory=list)
+    characters: int = _CHARACTERS
     width, height = 440, 280
 
     def ticks(self) -> tuple[list[Tick], list[Tick]]:
         """Across and up. Across, there are as many as can be labelled side by side on a phone."""
         up = self.y.ticks(6)
-        room = _CHARACTERS - max((len(tick.text) for tick in up), default=0)
+        room = self.characters - max((len(tick.text) for tick in up), default=0)
         for most in range(7, 0, -1):
             across = self.x.ticks(most)
             if all(
@@ -94,7 +95,7 @@ class Chart:
             tick
             for tick in across
             if len(tick.text) / 2 <= (1 - tick.fraction) * room + _OVERHANG
-            and len(tick.text) / 2 <= tick.fraction * room + _CHARACTERS - room
+            and len(tick.text) / 2 <= tick.fraction * room + self.characters - room
         ], up
 
     def across(self, values: Any) -> np.ndarray:
@@ -127,7 +128,7 @@ class Chart:
     def on_the_left(self, caption: Caption) -> bool:
         """Of its rule. Where there is room, it turns away from the other rules."""
         rules = [each.across for each in self.notes if each.line >= 0]
-        width = len(caption.text) / (_CHARACTERS - 8)
+        width = len(caption.text) / (self.characters - 8)
         if caption.line >= 0 and width < caption.across < 1 - width and len(rules) > 1:
             return caption.across < max(rules)
         return caption.across > 0.5

@@ -5,7 +5,7 @@ from decimal import Decimal
 import numpy as np
 
 from hessnet.explorer.datasets import read_points
-from hessnet.explorer.state import LARGEST, SETTINGS, State, network_from, read_value
+from hessnet.explorer.state import LARGEST, OF_MODEL, SETTINGS, State, network_from, read_value
 from hessnet.tracing.example import Trace
 from hessnet.tracing.notation import number
 from hessnet.tracing.setups import (
@@ -41,7 +41,9 @@ def edited(state: State, name: str, value: str, start: State) -> State:
     if name == "update":
         return state.showing(_updated(state.trace, state["rate"]))
     if name == "reset":
-        return start.but(**state.place)
+        # A model's page and the other views share no number, so each resets only its own.
+        kept, other = (state, start) if state["view"] == "model" else (start, state)
+        return kept.but(**state.place, **{name: other.texts[name] for name in OF_MODEL})
     if name == "preset" and value in PRESETS:
         shown = _own(state.showing(PRESETS[value][1]()))
         return shown.but(selected="", step=SETTINGS["step"][0])

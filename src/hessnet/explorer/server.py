@@ -26,6 +26,8 @@ _FILES = {
     "/explorer.js": ("explorer/static/explorer.js", "text/javascript"),
     "/morph.js": ("explorer/static/morph.js", "text/javascript"),
     "/address.js": ("explorer/static/address.js", "text/javascript"),
+    "/later.js": ("explorer/static/later.js", "text/javascript"),
+    "/model.css": ("explorer/static/model.css", "text/css"),
     "/explorer.css": ("explorer/static/explorer.css", "text/css"),
     "/icon.svg": ("explorer/static/icon.svg", "image/svg+xml"),
     "/trace.css": ("tracing/templates/trace.css", "text/css"),

@@ -27,6 +27,8 @@ NUDGES = 1e-16, 100.0
 VIEWS = ("calculate", "check", "curvature", "train")
 PLACE = ("view", "mode", "panel")
 """The settings that say where the reader is: Back changes them, and Undo and Reset do not."""
+OF_MODEL = ("inputs", "held", "goals", "plotted")
+"""The settings of a model's page, which only that page can read."""
 Reader = Callable[[str], Any]
 
 
@@ -62,7 +64,8 @@ def _text(longest: int) -> Reader:
 read_value = _between(-LARGEST, LARGEST)
 _count, _switch = _between(0, 10**6, int), _between(0, 1, int)
 SETTINGS: dict[str, tuple[str, Reader]] = {
-    "view": ("calculate", _one_of(VIEWS)),
+    "view": ("calculate", _one_of((*VIEWS, "model"))),
+    **{name: ("", _text(MOST_CHARACTERS)) for name in OF_MODEL},
     "mode": ("network", _one_of(("network", "scalar", "questions"))),
     "origin": ("", _text(40)),
     "selected": ("", _text(40)),
@@ -112,7 +115,7 @@ def texts_of(trace: Trace) -> dict[str, str]:
 
 _EXAMPLE = texts_of(worked_example())
 _DEFAULTS = _EXAMPLE | {name: default for name, (default, _) in SETTINGS.items()}
-_DATA = "csv", "clicked_curve", "clicked_classes"
+_DATA = "csv", "clicked_curve", "clicked_classes", "inputs"
 _UNANSWERED = {"answer": "", "solution": "0"}
 
 

@@ -1,6 +1,7 @@
 """Round places along an axis, with labels that tell them apart."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Tick(NamedTuple):
     text: str
 
 
+@lru_cache(maxsize=1024)  # most axes are the same from one change to the next
 def ticks_between(low: float, high: float, kind: str, most: int) -> list[Tick]:
     """About `most`. A "log" axis counts in powers of ten, and a "date" or "time" in days."""
     label = {"log": _powers, "date": _dates, "time": _times}.get(kind)

@@ -1,5 +1,6 @@
 """One HTML file that tells how a fit went."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from hessnet.report.circumstances import Circumstances
 from hessnet.report.class_plots import Confusion
 from hessnet.report.findings import Findings
 from hessnet.report.fit_plots import MOST_BARS, by_relevance, led_by_minibatches
+from hessnet.report.interactions import PairPlot
 from hessnet.report.panels import panels
 from hessnet.report.responses import MOST_LINES
 from hessnet.targets.problem import CodedRows
@@ -60,6 +62,7 @@ def write_page(model: Model, rows: CodedRows, path: str | Path, about: Circumsta
     found, templates = Findings(model, rows), environment("hessnet.report")
     templates.add_extension("jinja2.ext.do")
     templates.filters.update({name: getattr(words, name) for name in _FILTERS})
+    pair = PairPlot.of(found)
     page = templates.get_template("report.html").render(
         model=model,
         found=found,
@@ -67,7 +70,7 @@ def write_page(model: Model, rows: CodedRows, path: str | Path, about: Circumsta
         classes=found.of_classes,
         opening={
             "How good": opening.how_good(found, about.test),
-            "What matters": opening.what_matters(found),
+            "What matters": opening.what_matters(found) + _on_pair(pair),
             "What to look at": opening.what_to_look_at(found, about.places, about.unit),
         },
         remarks=remarks(model, lambda name: f"“{words.label(name)}”"),
@@ -78,12 +81,22 @@ def write_page(model: Model, rows: CodedRows, path: str | Path, about: Circumsta
         minibatches=led_by_minibatches(model),
         most_bars=MOST_BARS,
         most_lines=MOST_LINES,
+        pair=pair,
+        input_title=partial(words.input_title, model),
         version=__version__,
         **_listed_rows(found, about.places),
-        **panels(found),
+        **panels(found, pair),
     )
     with replacing(path) as file:
         file.write(page.encode())
+
+
+def _on_pair(pair: PairPlot | None) -> str:
+    if not pair:
+        return ""
+    names = words.input_names(pair.model)
+    first, second = (words.label(names[each.column], 60) for each in (pair.across, pair.between))
+    return f" The effect of “{first}” depends on “{second}”."
 
 
 def _inputs(model: Model) -> list[dict[str, Any]]:

@@ -22,10 +22,11 @@ from matplotlib.layout_engine import TightLayoutEngine
 
 from hessnet.report import labels, plots
 from hessnet.report.findings import Findings
+from hessnet.report.interactions import PairPlot
 from hessnet.report.opening import has_learnt
 from hessnet.report.responses import draw_response, response_title
 from hessnet.report.sweeps import Sweep, is_slow, relevance_by_target, sweep_of, usual_rows
-from hessnet.report.words import input_title, target_title
+from hessnet.report.words import input_title, label, target_title
 
 _MOST_TARGETS = 2
 _MOST_CURVES = 6
@@ -49,10 +50,10 @@ class Panel(NamedTuple):
     svg: Markup
 
 
-def panels(found: Findings) -> dict[str, Any]:
+def panels(found: Findings, pair: PairPlot | None) -> dict[str, Any]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return _panels(found)
+        return _panels(found) | {"interaction": pair and _interaction(pair)}
 
 
 def _panels(found: Findings) -> dict[str, Any]:
@@ -104,6 +105,15 @@ def _responses(found: Findings, coded: np.ndarray, sweeps: list[Sweep], k: int) 
     for ax, sweep in each:
         (ax.set_xlim if sweep.names else ax.set_ylim)(low, high)
     return [Panel(input_title(model, s.column), s.note, _as_svg(ax)) for ax, s in each]
+
+
+def _interaction(pair: PairPlot) -> Panel:
+    model, lines = pair.model, len(pair.table)
+    ax = _axes(pair.draw, 0.5 + max(2.3, 0.4 + 0.09 * lines * len(pair.across.names or ())))
+    title = response_title(model, pair.output)
+    if len(classes := model.target.classes):
+        title = f"probability of “{label(classes[pair.output])}”"
+    return Panel(title, pair.across.note, _as_svg(ax))
 
 
 def _axes(draw: Callable[..., Axes], height: float) -> Axes:

@@ -52,16 +52,16 @@ def response_title(model: Model, target: int) -> str:
 def draw_response(model: Model, coded: np.ndarray, sweep: Sweep, *, target: int, ax: Axes) -> Axes:
     """Without titles."""
     kind, rows = model.schema.inputs[sweep.column].kind, backdrop(model, coded, len(sweep.values))
-    x = np.arange(len(sweep.values)) if sweep.names else _places(sweep.values, kind)
+    x = np.arange(len(sweep.values)) if sweep.names else places_of(sweep.values, kind)
     if len(model.target.classes):
         _draw_classes(ax, model, rows, sweep, x)
     else:
         _draw_number(ax, model, rows, sweep, x, target)
-    _mark_values(ax, sweep, x, kind)
+    mark_values(ax, sweep, x, kind)
     return ax
 
 
-def _places(values: np.ndarray, kind: str) -> np.ndarray:
+def places_of(values: np.ndarray, kind: str) -> np.ndarray:
     """Along the axis, where a gap stands a little to the right of the numbers."""
     low, high = np.nanmin(values), np.nanmax(values)
     places = np.where(np.isnan(values), high + 0.4 * ((high - low) or 1), values)
@@ -77,7 +77,7 @@ def _draw_number(
     parts = found.expected, *found.interval(0.95), found.std_parts()[1]
     mean, low, high, own = (part[:, target] for part in parts)
     bands = [(low, high), (np.maximum(mean - 2 * own, low), np.minimum(mean + 2 * own, high))]
-    _curve(ax, sweep, x, mean, bands, drawing.look_of(0), model.outside(table))
+    draw_curve(ax, sweep, x, mean, bands, drawing.look_of(0), model.outside(table))
 
 
 def _draw_classes(ax: Axes, model: Model, rows: np.ndarray, sweep: Sweep, x: np.ndarray) -> None:
@@ -89,7 +89,7 @@ def _draw_classes(ax: Axes, model: Model, rows: np.ndarray, sweep: Sweep, x: np.
     for n, c in enumerate(moving):
         at = x + 0.18 * (n - (len(moving) - 1) / 2) if sweep.names else x
         look = drawing.look_of(0 if two else c)
-        lines.append(_curve(ax, sweep, at, mean[:, c], [(low[:, c], high[:, c])], look))
+        lines.append(draw_curve(ax, sweep, at, mean[:, c], [(low[:, c], high[:, c])], look))
     if not two:
         names = labels.apart(list(model.target.classes), 0.95 * drawing.room(ax.xaxis))
         drawing.legend(ax, lines, [names[c] for c in moving])
@@ -97,7 +97,7 @@ def _draw_classes(ax: Axes, model: Model, rows: np.ndarray, sweep: Sweep, x: np.
     (ax.set_xlim if sweep.names else ax.set_ylim)(-0.03 * top, 1.03 * top)
 
 
-def _curve(
+def draw_curve(
     ax: Axes,
     sweep: Sweep,
     x: np.ndarray,
@@ -126,7 +126,7 @@ def _curve(
     return line
 
 
-def _mark_values(ax: Axes, sweep: Sweep, x: np.ndarray, kind: str) -> None:
+def mark_values(ax: Axes, sweep: Sweep, x: np.ndarray, kind: str) -> None:
     if sweep.names:
         drawing.name_ticks(ax.yaxis, sweep.names)
         ax.set_ylim(len(x) - 0.5, -0.5)

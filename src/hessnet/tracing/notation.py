@@ -86,8 +86,8 @@ def typed(name: str) -> str:
 
 def latex(text: str) -> str:
     text = re.sub(r"[{}]", r"\\\g<0>", text)
-    text = re.sub(r"e([+−])0*(\d+)", lambda m: f" × 10^{{{m[1].strip('+')}{m[2]}}}", text)
-    text = re.sub(r"[a-z]{2,}", r"\\operatorname{\g<0>}", text)
+    text = re.sub(r"e([-+−])0*(\d+)", lambda m: f" × 10^{{{m[1].strip('+')}{m[2]}}}", text)
+    text = re.sub(r"[a-z]{2,}(_[a-z]+)*", r"\\operatorname{\g<0>}", text).replace("_", r"\_")
     text = re.sub(r"(∂²?[^\s/∂]+)/((?:∂[^\s\\)]+))", r"\\frac{\1}{\2}", text)
     text = re.sub(r"[₀-₉]+", lambda m: f"_{{{typed(m[0])}}}", text)
     return text.translate(str.maketrans(_LATEX))

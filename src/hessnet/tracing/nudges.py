@@ -77,8 +77,8 @@ def safe_rate(trace: Trace) -> float:
 
 
 def first_corner(trace: Trace, weight: Weight, reach: float) -> Corner | None:
-    """The smallest change of a weight that switches a ReLU, up to `reach` and of its sign."""
-    layers = [n for n, name in enumerate(trace.network.activation, 1) if name == "relu"]
+    """The smallest change of a weight that takes a unit over a corner, up to a signed `reach`."""
+    layers = [each.number for each in trace.network.layout.weighted if each.activation.has_corner]
     units, v = [u for n in layers for u in trace.graph.layers[n]], axis_of(trace, weight)
     if not layers:
         return None

@@ -30,7 +30,7 @@ class Origin:
 
     @property
     def title(self) -> str:
-        return f"Member {self.number} of {len(self.model.members)} in {_printable(self.file)}"
+        return f"Member {self.number} of {len(self.model.members)} in {printable(self.file)}"
 
     @property
     def about(self) -> str:
@@ -46,7 +46,7 @@ class Origin:
         if not (projection := self.member.projection).layers:
             picks = range(len(layers[0])) if projection.picks is None else projection.picks
             named |= dict(zip(layers[0], map(self._feature, picks), strict=True))
-        return {unit.name: _printable(named[unit]) for unit in sorted(named)}
+        return {unit.name: printable(named[unit]) for unit in sorted(named)}
 
     def made_up(self) -> tuple[Trace, str, str]:
         """An example, as a model holds no training row; and its row and its target in words."""
@@ -58,12 +58,12 @@ class Origin:
             shares = np.r_[1 - outputs, outputs] if len(outputs) == 1 else outputs
             place = np.argsort(shares)[-2]
             y = np.eye(len(shares))[place, -len(outputs) :]
-            aim = f"{_printable(as_text(target.classes)[place])}, the second likeliest class"
+            aim = f"{printable(as_text(target.classes)[place])}, the second likeliest class"
         else:
             y, aim = (outputs + 1).round(1), "about one standard deviation above the output"
         cells = [f"{name} = {self._cell(d, coded[d])}" for d, name in enumerate(self._columns)]
         row = ", ".join(cells[:_NAMED_VALUES]) + ", …" * (len(cells) > _NAMED_VALUES)
-        return Trace(member.network, member.w, x, y), _printable(row), aim
+        return Trace(member.network, member.w, x, y), printable(row), aim
 
     @property
     def _part(self) -> str:
@@ -136,6 +136,6 @@ class Origin:
         return f"{number(value, 12)} {unit}".strip()
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A terminal would obey a control character in a name."""
     return "".join(c if c.isprintable() else "?" for c in str(text))

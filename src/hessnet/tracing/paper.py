@@ -41,13 +41,13 @@ def clear_remainders(record: Record) -> dict[int, np.ndarray]:
 def off_corners(
     graph: Graph, record: Record, w: np.ndarray, bounds: dict[int, np.ndarray]
 ) -> np.ndarray:
-    """`w`, moved by a rounding error so that each ReLU on its corner lies on the flat side.
+    """`w`, moved by a rounding error so that each unit on a corner lies to the left of it.
 
-    Every pass of the core then takes its slope as 0, in whatever order it adds the terms.
+    Every pass of the core then takes the slope on that side, in whatever order it adds the terms.
     """
     forward, w = record.forward, w.copy()
     for layer in forward.layout.weighted:
-        if layer.activation.name != "relu":
+        if not layer.activation.has_corner:
             continue
         for place in np.flatnonzero(forward.a[layer.number] == 0):
             factors = {

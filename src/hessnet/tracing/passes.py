@@ -4,6 +4,7 @@ import re
 
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.record import Record
+from hessnet.network.activations import Activation
 from hessnet.tracing.notation import Graph, Unit, Weight, by, number, slope_of
 from hessnet.tracing.quantities import Sheet
 
@@ -78,22 +79,24 @@ def _write_hidden(sheet: Sheet, graph: Graph, backward: Backward, unit: Unit) ->
     layer, at = backward.forward.layout.layers[unit.layer], (unit.place, 0)
     slope, name = backward.forward.slope(layer)[at], layer.activation.name
     _write_pull(sheet, graph, unit, backward.by_z[unit.layer][at])
-    note = _why_flat(unit, name, sheet.values[unit.total], slope)
+    note = _about_slope(unit, layer.activation, sheet.values[unit.total], slope)
     sheet.function(slope_of(unit), slope, name + "′({})", [unit.total], unit.name, note)
     product = [by(unit.name), slope_of(unit)]
     sheet.sum(by(unit.total), backward.delta[unit.layer][at], [product], unit.name)
 
 
-def _why_flat(unit: Unit, activation: str, total: float, slope: float) -> str:
-    if activation == "relu" and total == 0:
-        return f"{unit.total} is on the corner of the ReLU, where the slope is taken as 0."
-    if activation == "relu" and slope == 0:
+def _about_slope(unit: Unit, activation: Activation, total: float, slope: float) -> str:
+    name = activation.name.replace("relu", "ReLU").replace("leaky_", "leaky ")
+    if activation.has_corner and total == 0:
+        taken = number(slope)
+        return f"{unit.total} is on the corner of the {name}, where the slope is taken as {taken}."
+    if activation.has_corner and not activation.bends and slope == 0:
         return (
             f"{unit.name} is inactive for this input: {unit.total} = {number(total)} is below 0, "
-            "where the ReLU is flat, so no derivative passes through it."
+            f"where the {name} is flat, so no derivative passes through it."
         )
     if abs(slope) < _FLAT:
-        return f"The {activation} is nearly flat here, so little of the derivative passes through."
+        return f"The {name} is nearly flat here, so little of the derivative passes through."
     return ""
 
 

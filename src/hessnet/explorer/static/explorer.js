@@ -1,6 +1,7 @@
 // The page does no maths. It sends each change to the server and shows the answer.
 
 import { arrival, remember } from "./address.js";
+import { fillLater } from "./later.js";
 import { morph } from "./morph.js";
 
 const page = document.querySelector("#page");
@@ -11,6 +12,8 @@ const waiting = [];
 let state = {};
 let working = false;
 let draft; // the field with typing that has not been sent
+let drag; // stands for the latest press of the pointer, until a key is pressed
+let lastDrag; // that of the change before
 
 /** Changes go out one at a time, each on the state that the last one left. */
 async function send(change) {
@@ -26,7 +29,7 @@ async function send(change) {
 }
 
 /** Nothing is changed here until the server has answered, so a failure loses nothing. */
-async function apply({ name = "", value = "", source, link, place }) {
+async function apply({ name = "", value = "", source, link, place, drag }) {
   // A "Next" that had to wait goes on from where the last one arrived.
   if (source?.type === "submit" && source.name === name) {
     if (source.ariaDisabled === "true") return;
@@ -43,10 +46,15 @@ async function apply({ name = "", value = "", source, link, place }) {
   }
   if (link) undone.length = 0;
   if (undo) undone.pop();
-  if (reply.undo) undone.push(reply.undo);
+  if (reply.undo) {
+    // One Undo takes back a whole drag of a slider.
+    if (!drag || drag !== lastDrag) undone.push(reply.undo);
+    lastDrag = drag;
+  }
   state = reply.state;
   show(reply.html);
   remember(state, reply.place);
+  fillLater(() => ask({ state: reply.state, name: "later", value: "" }));
 }
 
 async function ask(request) {
@@ -99,7 +107,7 @@ function complain(text, source) {
 
 function edit(field) {
   if (draft === field) draft = undefined;
-  send({ name: field.name, value: field.value, source: field, field });
+  send({ name: field.name, value: field.value, source: field, field, drag: field.type === "range" && drag });
 }
 
 function press(target) {
@@ -120,6 +128,7 @@ page.addEventListener("click", (event) => {
   const y = 1 - (2 * (event.clientY - box.top)) / box.height;
   send({ name: "point", value: `${x},${y}`, source });
 });
+page.addEventListener("pointerdown", () => (drag = {}));
 page.addEventListener("input", ({ target }) => {
   if (target.matches("select, [type=range]")) edit(target);
   else draft = target;
@@ -132,8 +141,12 @@ page.addEventListener("focusout", ({ target }) => {
 
 const SHIFTS = { ArrowUp: "0.1", ArrowDown: "-0.1" };
 
+/** A slider has no use for letters and digits, so those stay shortcuts. */
+const takesKey = (target, key) => target.matches("input, select, textarea") && !(target.type === "range" && key.length === 1);
+
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  drag = undefined;
   if (event.isComposing) return;
   if (key === "Escape") {
     if (draft?.type === "text") draft = undefined;
@@ -146,7 +159,7 @@ document.addEventListener("keydown", (event) => {
     if (target === draft) edit(target);
     send({ name: target.name.replace("value:", "shift:"), value: SHIFTS[key], source: target });
   } else if (target.matches("[role=button]") && (key === "Enter" || key === " ")) press(target);
-  else if (target.matches("input, select, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
+  else if (takesKey(target, key) || event.ctrlKey || event.metaKey || event.altKey) return;
   else {
     const button = page.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
     if (!button) return;

@@ -48,6 +48,10 @@ function morphNode(old, fresh, inUse) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
+  if (old.id === "later") {
+    old.ariaBusy = true; // it keeps what it shows until its own reply comes
+    return;
+  }
   const isField = old.matches(FIELDS);
   // What is typed is no attribute, so equal nodes may still hold different text.
   if (!isField && old.isEqualNode(fresh) && !old.querySelector(FIELDS)) return;

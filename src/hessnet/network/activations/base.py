@@ -14,6 +14,8 @@ class Activation:
     name: str
     bends = True
     """False where h″ is zero throughout, so that its terms can be skipped."""
+    has_corner = False
+    """True where h′ jumps at 0. There it must take its value from the left."""
 
     def value(self, a: Array) -> Array:
         raise NotImplementedError

@@ -13,7 +13,7 @@ class Relu(Activation):
     """The slope at the corner is 0."""
 
     name = "relu"
-    bends = False
+    bends, has_corner = False, True
 
     def value(self, a: Array) -> Array:
         return _positive_part(a)
@@ -22,7 +22,15 @@ class Relu(Activation):
         return cast(a > 0, a)
 
 
-class LeakyRelu(Tunable):
+class _TwoPieces(Tunable):
+    """It is a itself on the right, and comes to 0 from the left with the setting as its slope."""
+
+    def __init__(self, setting: float | None = None) -> None:
+        super().__init__(setting)
+        self.has_corner = self.setting != 1
+
+
+class LeakyRelu(_TwoPieces):
     """The setting is the slope on the left, and at the corner."""
 
     stem, usual = "leaky_relu", 0.01
@@ -36,7 +44,7 @@ class LeakyRelu(Tunable):
         return right + self.setting * (1 - right)
 
 
-class Elu(Tunable):
+class Elu(_TwoPieces):
     """α (exp(a) − 1) on the left, for the setting α. At 0, h′ = α and h″ = 0, as in PyTorch."""
 
     stem, usual = "elu", 1.0
