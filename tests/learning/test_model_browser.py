@@ -75,7 +75,8 @@ def test_the_keyboard_alone(user):
 
     tab_to("input:0")
     user.replace("120")
-    user.press("Enter", "Tab", "Space", "Tab", "ArrowRight", "ArrowRight")
+    user.press("Enter")
+    user.press("Tab", "Space", "Tab", "ArrowRight", "ArrowRight")
     assert user.value(HEAT) == "121" and user.focus() == "slide:0"
     tab_to("aim:0")
     user.press("ArrowDown", "Tab", "Tab", "Enter")
@@ -91,21 +92,29 @@ def test_the_keyboard_alone(user):
 
 def test_contributions_that_come_late_are_not_taken_for_the_present_ones(user):
     contributions(user)
-    page, late = user.page, []
-    page.route(
-        "**/view",
-        lambda route: (
-            late.append(route) if '"later"' in route.request.post_data else route.continue_()
-        ),
-    )
-    with page.expect_request(lambda request: '"later"' in request.post_data):
-        user.enter(HEAT, "110")
+    late = []
+
+    def hold_back(route):
+        if '"later"' in route.request.post_data:
+            late.append(route)
+        else:
+            route.continue_()
+
+    def asked():
+        for _ in range(1500):
+            if late:
+                return late.pop()
+            user.page.wait_for_timeout(10)
+        return pytest.fail("the page did not ask for the contributions")
+
+    user.page.route("**/view", hold_back)
+    user.enter(HEAT, "110")
+    outdated = asked()
     user.enter(HEAT, "170")
-    assert user.ask("#later", "ariaBusy") == "true" and len(late) == 1
-    with page.expect_request(lambda request: '"later"' in request.post_data):
-        late.pop().continue_()
+    outdated.continue_()
+    present = asked()
     assert user.ask("#later", "ariaBusy") == "true" and "heat 110" not in user.text("#later")
-    late.pop().continue_()
+    present.continue_()
     assert "heat 170" in contributions(user)
 
 

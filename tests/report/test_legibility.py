@@ -43,7 +43,7 @@ def fits():
         }
     )
     X.iloc[5, 1] = 10_130
-    first, second = supplier % 5 + 4 * heat, 1e5 * (flow + level)
+    first, second = supplier % 5 + 4 * heat, 1e5 * (flow + level + 8 * (flow - 0.5) * (heat - 0.5))
     name = "Compressive strength of the specimen after {} days of curing (MPa)"
     y = pd.DataFrame({name.format(7): first, name.format(28): second})
     y += rng.normal(size=y.shape) * [0.1, 1e4]
@@ -80,6 +80,7 @@ def test_a_report_is_legible(page, fits, report, kind):
         faults[view] = page.evaluate(FAULTS, least)
     assert faults == {view: [] for view in VIEWS}
     assert page.locator("svg text").count() > 30
+    assert kind != "numbers" or page.get_by_text("The strongest interaction").count() == 1
 
 
 def test_the_check_sees_each_kind_of_fault(page):
