@@ -22,11 +22,16 @@ def url(workshop):
         yield address
 
 
-@pytest.fixture
-def user(browser, url):
-    faults = []
+@pytest.fixture(scope="module")
+def phone(browser):
     with browser.new_context(viewport={"width": 390, "height": 800}) as context:
-        page = context.new_page()
+        yield context
+
+
+@pytest.fixture
+def user(phone, url):
+    faults = []
+    with phone.new_page() as page:
         page.set_default_timeout(15_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line))

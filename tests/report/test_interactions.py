@@ -40,15 +40,13 @@ def test_a_product_is_named_and_drawn_with_the_models_slopes(report, ax):
     [(40, 0.5, 0, 0), (150, 1, 0, 0), (150, 0.2, 1, 0), (300, 0.01, 0, 0.2)],
     ids=["few rows", "much noise", "related inputs", "real but slight"],
 )
-def test_nothing_is_said_of_chance_or_of_a_slight_interaction(
-    report, rows, noise, related, product
-):
+def test_nothing_is_said_of_chance_or_of_a_slight_interaction(rows, noise, related, product):
     X, rng = table(rows)
     X["flow"] = X.heat + X.flow / 4 if related else X.flow
     y = np.sin(3 * X.heat) + 2 * X.flow**2 + X["<i>time"] + product * X.heat * X.flow
     y += rng.normal(0, noise, rows)
-    words = report(hn.Regressor(**SMALL).fit(X, y), X, y).words
-    assert "depends most on" in words and "interaction" not in words and "effect of" not in words
+    model = hn.Regressor(**SMALL).fit(X, y).model_
+    assert model.relevance.min() > 0.1 and strongest_pair(model) is None
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ def test_an_honest_table(fitted, report):
     assert "as well" not in good
     assert "most on “heat”, then on “flow”; 1 of the 3 inputs hardly counts" in matters
     assert look.startswith("No row looks suspicious")
-    assert page.tags.count("svg") == 6
+    assert page.tags.count("svg") == 6 and "interaction" not in page.words
     assert page.links and all(link.startswith(("#", "data:")) for link in page.links)
     assert "runs.csv" in page.html and len(page.html) < 300_000
 

@@ -14,6 +14,7 @@ export function fillLater(ask) {
 
 async function fill() {
   if (asking || !wanted) return;
+  if (document.querySelector("#page").ariaBusy === "true") return fillLater(wanted);
   const ask = (asking = wanted);
   const reply = await ask();
   asking = undefined;
