@@ -237,7 +237,7 @@ def optimize(
     with job():
         quest = Quest(model, space, goals, kept, errors)
         points = even_points(_STARTS, len(space.low), np.random.default_rng(0))
-        rows = space.legal(np.r_[model.background.rows, space.at(points)])
+        rows = space.legal(np.r_[model.background.rows, _centres(model), space.at(points)])
         starts = Starts(rows, quest.predicted(rows))
         first = quest.best(starts, _only(0))
         if quest.broken(first):
@@ -253,6 +253,20 @@ def optimize(
                 break
             rows = np.r_[rows, row[None]]
         return as_frame(_in_order(quest, rows))
+
+
+def _centres(model: Model) -> np.ndarray:
+    """Those of the clusters of training rows, since among many inputs few points are near any."""
+    cover, encoder, usual = model.region.cover, model.encoder, model.background.rows
+    rows = usual[np.arange(len(cover.centres)) % len(usual)]
+    grid = np.sort(
+        np.r_[np.linspace(encoder.lowest, encoder.highest), model.background.values], axis=0
+    )
+    features = encoder.features(np.where(encoder.labelled, 0, grid))
+    for feature, centres in zip(cover.features, (cover.centres / cover.slopes).T, strict=True):
+        d = encoder.column[feature]
+        rows[:, d] = np.interp(centres, features[:, feature], grid[:, d])
+    return rows
 
 
 def _only(goal: int) -> Callable[[np.ndarray], np.ndarray]:
