@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def hessnet(tmp_path, monkeypatch, capfd):
         (["passes < 5", "'dose (g)' = 1"], "bounds", {"passes": [-inf, 4], "dose (g)": [1, 1]}),
         (["salt = k, Na", "salt != Na"], "bounds", {"salt": ["K"]}),
         (["salt = =Li"], "bounds", {"salt": ["=Li"]}),
+        (
+            ["2*passes <= 9", "dose (g) < 5e-1"],
+            "bounds",
+            {"passes": [-inf, 4], "dose (g)": [-inf, 0.5]},
+        ),
         (["4 > cost"], "limits", {"cost": [-inf, 4]}),
         (
             ["heat + 50 dose (g) <= 400 - passes*2"],
@@ -54,6 +60,7 @@ def test_where_is_read(typed, option, expected):
         ("heat <", "is no number"),
         ("heat < warm", "is no number"),
         ("heat < heat", "takes a comparison"),
+        ("gain = 5-7", "takes a comparison"),
         ("salt < K", "by = or !="),
         ("salt = Cs", "the categories are"),
         ("heat + cost < 4", "a target in a sum"),
@@ -63,6 +70,14 @@ def test_where_is_read(typed, option, expected):
 def test_where_is_refused(typed, message):
     with pytest.raises(ValueError, match=message):
         Conditions(fitted("both").model_, [typed])
+
+
+def test_an_exponent_is_no_column():
+    model = fitted("both").model_
+    model = replace(model, schema=replace(model.schema, names=["a", "e", "n", "salt"]))
+    assert Conditions(model, ["a + 2e <= 5e-3"]).options["constraints"] == [
+        ({"a": 1, "e": 2}, -inf, 0.005)
+    ]
 
 
 def test_optimize_writes_what_python_finds(hessnet):
@@ -114,6 +129,10 @@ def test_a_campaign_starts_from_five_rows_with_percentages_and_dates(hessnet):
     found = pd.read_csv("next.csv")
     assert len(found) == 4 and found.fill.str[:-1].astype(float).between(10, 30).all()
     assert set(found.day) <= {"2024-03-03", "2024-03-04", "2024-03-05"}
+    chosen = hessnet("suggest", "few.hessnet", "few.csv", "--candidates", "next.csv")[1]
+    assert sorted(pd.read_csv(io.StringIO(chosen)).day) == sorted(found.day)
+    for rule in ("day >= 2024", "fill <= 30"):
+        assert hessnet("optimize", "few.hessnet", "--maximize", "y", "--where", rule)[0] == 2
     again = pd.read_csv(io.StringIO(hessnet("predict", "few.hessnet", "next.csv")[1]))
     assert again.y_pred.tolist() == pytest.approx(found.y_pred.tolist())
 

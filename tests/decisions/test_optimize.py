@@ -101,6 +101,54 @@ def test_the_answer_stays_with_the_data_unless_bounds_reach_beyond():
     assert model.optimize("max", fixed={"a": 0.9, "b": 0.1}).outside_training[0]
 
 
+@pytest.mark.parametrize("value", [1.6, 2.0, 2.3, 2.9])
+def test_a_value_beside_a_direction_is_kept(value):
+    best = fitted("both").optimize({"gain": "max", "cost": value}).iloc[0]
+    assert best.cost_pred == pytest.approx(value, abs=1e-3)
+    heat = 150 + 100 * (value - 2.7) * 0.18 / 1.18
+    ideal = pd.DataFrame([[heat, value - heat / 100, 4, "K"]], columns=INPUTS)
+    assert best.gain_pred > fitted("both").predict(ideal)[0, 0] - 0.02
+
+
+def test_values_are_reached_together_or_refused():
+    best = fitted("both").optimize({"gain": 9, "cost": 2.5})
+    assert (best.gain_pred[0], best.cost_pred[0]) == pytest.approx((9, 2.5), abs=0.01)
+    with pytest.raises(hn.GoalError, match=r"gain = 10\.4 together with cost = 1\.2"):
+        fitted("both").optimize({"gain": 10.4, "cost": 1.2})
+
+
+def test_a_value_on_a_log_scale_is_judged_by_its_own_size():
+    X = (rng := np.random.default_rng(1)).random((60, 2))
+    model = hn.Regressor(hidden=(3,), committee=1).fit(
+        X, np.exp(9 * X[:, 0] + rng.normal(0, 0.1, 60))
+    )
+    assert model.optimize(30).y_pred[0] == pytest.approx(30, rel=0.05)
+    with pytest.raises(hn.GoalError):
+        model.optimize(25, bounds={0: (0, 0.1)})
+
+
+@pytest.mark.parametrize("kind", ["a lone peak", "uneven noise"])
+def test_caution_never_ends_behind_the_training_rows(kind):
+    a, b = (X := (rng := np.random.default_rng(1)).random((40 if "peak" in kind else 400, 2))).T
+    peak, noise = np.exp(-((a - 0.7) ** 2 + (b - 0.3) ** 2) / 0.03), rng.normal(size=len(a))
+    y = peak + 0.01 * noise if "peak" in kind else 5 * a + noise * (0.02 + 2 * a**6)
+    model = hn.Regressor(hidden=(5,), committee=3).fit(X, y)
+    assert model.optimize("max").y_pred[0] > model.predict(X).max() - 0.01 * y.std()
+
+
+def test_a_mixture_keeps_its_total_unless_another_is_given():
+    X = pd.DataFrame(
+        (100 * np.random.default_rng(0).dirichlet([2] * 3, 40)).round(1), columns=[*"abc"]
+    )
+    model = hn.Regressor(hidden=(3,), committee=1, outliers="keep").fit(
+        X, y := X.a * X.b / 100 + X.c / 9
+    )
+    for found in (model.optimize("max"), model.suggest(X, y, 2)):
+        assert found[[*"abc"]].sum(axis=1).tolist() == pytest.approx([100] * len(found))
+    more = model.optimize("max", constraints=[(dict.fromkeys("abc", 1), 110, 110)])
+    assert more.iloc[0, :3].sum() == pytest.approx(110)
+
+
 def test_a_class_is_made_likely():
     best = fitted("classes").optimize("good")
     assert best.grade_pred[0] == "good" and best.grade_prob_good[0] > 0.9
@@ -123,7 +171,7 @@ def test_what_cannot_be_had_is_refused_with_the_nearest():
         ({"goal": {"gian": "max"}}, "names 'gian'; the targets are 'gain'"),
         ({"goal": "most"}, "'max', 'min' or a value"),
         ({"bounds": {"hat": (1, 2)}}, "the inputs are 'heat', 'dose"),
-        ({"bounds": {"heat": (200, None)}}, "an end that is not given"),
+        ({"bounds": {"heat": (200, 100)}}, "would run from 200 to 100"),
         ({"bounds": {"heat": 5}}, r"must be \(low, high\)"),
         ({"bounds": {"heat": (100, 120)}, "fixed": {"heat": 130}}, "its bounds rule out"),
         ({"fixed": {"salt": "Cs"}}, "the categories are '=Li', 'K', 'Na'"),

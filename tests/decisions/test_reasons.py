@@ -39,7 +39,7 @@ def test_the_background_has_the_columns_shapes_and_none_of_the_rows():
     a = rng.normal(size=500)
     coded = np.c_[a, np.exp(a + 0.3 * rng.normal(size=500)), rng.integers(3, size=500), a[::-1]]
     coded[:125, 3] = np.nan
-    found = Background.of(coded, np.ones((500, 1)), lambda rows: rows[:, :1])
+    found = Background.of(coded, np.ones((500, 1)), np.zeros(4, bool), lambda rows: rows[:, :1])
     assert found.whole.tolist() == [False, False, True, False]
     assert found.gaps.mean(0).tolist() == [0, 0, 0, 0.25]
     assert np.median(found.rows[:, :3], axis=0) == pytest.approx(

@@ -73,6 +73,11 @@ def test_candidates_keep_their_index_and_runs_that_were_made_come_last():
         fitted().suggest(X, Y.gain, 1, candidates=table, bounds={"heat": (0, 1)})
 
 
+def test_a_candidate_with_a_gap_is_chosen_once():
+    table = runs(2, 1)[0].assign(heat=[np.nan, 120])
+    assert sorted(fitted().suggest(X, Y.gain, 4, goal="max", candidates=table).index) == [0, 1]
+
+
 def test_five_rows_and_a_run_under_way():
     x = np.array([0.0, 0.1, 0.2, 0.9, 1.0, 0.55])[:, None]
     y = np.r_[np.sin(4 * x[:5, 0]), np.nan]

@@ -66,7 +66,10 @@ def decoded(model: Model, coded: np.ndarray) -> pd.DataFrame:
             values = np.array(labels, dtype=object)[values.astype(int)]
         elif kind in ("date", "time"):
             unit = "datetime64[ms]" if kind == "date" else "timedelta64[ms]"
-            values = np.rint(values * 86_400_000).astype(np.int64).astype(unit)
+            stamps = np.rint(np.nan_to_num(values) * 86_400_000).astype(np.int64).astype(unit)
+            values = np.where(np.isnan(values), np.array("NaT", unit), stamps)
+        elif kind == "empty":
+            values = np.nan * values
         elif whole:
             values = values.astype(bool if kind == "boolean" else np.int64)
         columns[name] = values
@@ -78,4 +81,5 @@ def with_predictions(
 ) -> pd.DataFrame:
     """The columns of `hessnet predict` from the distribution that was `found`, and `more`."""
     added = found.columns(0.95) | {OUTSIDE: model.outside(coded)} | more
+    added = {name + "_" * (name in inputs): column for name, column in added.items()}
     return pd.concat([inputs, pd.DataFrame(added, inputs.index)], axis=1)

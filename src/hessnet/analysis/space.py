@@ -12,6 +12,7 @@ from hessnet.model.model import Model
 
 _PROJECTIONS = 40
 _SLACK = 1e-9  # of the sizes in a constraint, for rounding
+_FLOAT32 = 1e-7  # by which a table's numbers may have been rounded
 _SOLVED_ROWS = 8
 
 
@@ -42,6 +43,8 @@ class Space:
         both = {"bounds": by_name(bounds, "bounds"), "fixed": by_name(fixed, "fixed")}
         for option, name, given in ((o, *item) for o, own in both.items() for item in own.items()):
             d = place_of(name, schema.keys, option, "inputs")
+            if given is None and option == "fixed":
+                raise ValueError(f"fixed gives no value for {name!r}")
             given = [given] * 2 if option == "fixed" else given
             if d in labels:
                 given = [given] if np.ndim(given) == 0 and not isinstance(given, set) else given
@@ -59,8 +62,9 @@ class Space:
             if box[0, d] < before[0] or box[1, d] > before[1]:
                 raise ValueError(f"{name!r} is fixed at {box[0, d]:g}, which its bounds rule out")
             if box[0, d] > box[1, d]:
-                hint = "; an end that is not given is that of the data" * (not stated[:, d].all())
-                raise ValueError(f"{name!r} would run from {box[0, d]:g} to {box[1, d]:g}{hint}")
+                if stated[:, d].all():
+                    raise ValueError(f"{name!r} would run from {box[0, d]:g} to {box[1, d]:g}")
+                box[:, d] = box[stated[:, d].argmax(), d]  # the one end lies beyond the data
             whole[d] &= not (box[:, d] % 1).any()
         for d, codes in labels.items():
             box[:, d] = codes[[0, -1]]
@@ -102,7 +106,10 @@ class Space:
 
     def holds(self, rows: np.ndarray) -> np.ndarray:
         """True for each row that meets all that the user has stated."""
-        within = ((rows >= self.low) | ~self.stated[0]) & ((rows <= self.high) | ~self.stated[1])
+        slack = _FLOAT32 * np.abs(rows) * ~self.whole
+        within = ((rows + slack >= self.low) | ~self.stated[0]) & (
+            (rows - slack <= self.high) | ~self.stated[1]
+        )
         for d, codes in self.labels.items():
             within[:, d] &= np.isin(rows[:, d], codes) | ~self.stated[0, d]
         return within.all(1) & self._meets(rows)
@@ -110,8 +117,20 @@ class Space:
     def offsets(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(rows, others, D), in spans; 1 between different categories, or to a gap."""
         offsets = np.nan_to_num(np.abs(rows[:, None] - others) / self.span, nan=1)
+        offsets *= ~(np.isnan(rows)[:, None] & np.isnan(others))
         offsets[:, :, list(self.labels)] = offsets[:, :, list(self.labels)] > 0
         return offsets
+
+    def keeping(self, sums: np.ndarray) -> "Space":
+        """With those `Background.sums` that the user has neither given anew nor ruled out."""
+        space = self
+        for *signs, total in sums:
+            wider = replace(
+                space, sums=np.r_[space.sums, [signs]], ends=np.c_[space.ends, [total] * 2]
+            )
+            given = np.all((self.sums != 0) == np.not_equal(signs, 0), axis=1).any()
+            space = space if given or wider._solved(0 * self.low) is None else wider
+        return space
 
     def require_room(self, names: Any) -> None:
         """Refuse constraints that no setting meets, by the first that the earlier ones rule out."""

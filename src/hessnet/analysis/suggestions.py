@@ -64,6 +64,7 @@ def suggest(
         done = runs.done[:: 1 + len(runs.done) // _MOST_RUNS]
         if candidates is None:
             space.require_room(model.schema.keys)
+            space = space.keeping(model.background.sums)
             rows = space.legal(space.at(even_points(_STARTS, len(space.low), rng)))
         elif not (allowed := space.holds(rows := model.coded(candidates))).any():
             raise ValueError("no candidate meets the bounds, fixed inputs and constraints")

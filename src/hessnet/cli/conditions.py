@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from hessnet.analysis.naming import coded_value, place_of, predicted_names
 from hessnet.data.text import as_text
 from hessnet.model.model import Model
@@ -16,7 +18,9 @@ _COMPARISON = r"\s*(<=|>=|==|!=|[<>=≤≥≠])\s*"
 _SPELLINGS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "−": "-"})
 _MARK = "\0"  # around a name's place, which stands for the name while the rest is read
 _NAME = rf"{_MARK}(\d+){_MARK}"
-_TERM = rf"([+-]?)\s*(?:(?:({_NUMBER})\s*\*?\s*)?{_NAME}(?:\s*\*\s*({_NUMBER}))?|({_NUMBER}))\s*"
+_TERM = (
+    rf"([+-]?)\s*(?:(?:({_NUMBER})\s*\*?\s*)?{_NAME}(?:\s*\*\s*({_NUMBER}))?|({_NUMBER})(\s*%)?)\s*"
+)
 
 Sum = dict[int | None, float]
 """A coefficient for each name's place, and the constant under None."""
@@ -32,7 +36,10 @@ class Conditions:
         # A name that reads as a number needs quotes, and the longest name goes first.
         names = sorted(self._names, key=len, reverse=True)
         bare = [re.escape(name) for name in names if name and not re.fullmatch(_NUMBER, name)]
-        self._pattern = r"""(["'`])(.+?)\1|""" + rf"(?<![^\W\d])({'|'.join(bare) or '(?!)'})(?!\w)"
+        self._pattern = (
+            r"""(["'`])(.+?)\1|\d\.?[eE][+-]?\d|"""
+            + rf"(?<![^\W\d])({'|'.join(bare) or '(?!)'})(?!\w)"
+        )
         for text in typed:
             self._add(text.replace(_MARK, "").strip())
 
@@ -48,7 +55,7 @@ class Conditions:
 
     def _add(self, text: str) -> None:
         first = re.match(rf"(?:{self._pattern}){_COMPARISON}", text, re.IGNORECASE)
-        if first and self._categories(d := self._place(first)):
+        if first and (first[2] or first[3]) and self._categories(d := self._place(first)):
             return self._add_labels(d, first[4], text[first.end() :])
         marked = re.sub(self._pattern, self._marked, text, flags=re.IGNORECASE)
         parts = re.split(_COMPARISON, marked.translate(_SPELLINGS))
@@ -70,7 +77,8 @@ class Conditions:
         return place_of(found[2] or found[3], self._names, "--where", "names")
 
     def _marked(self, found: re.Match[str]) -> str:
-        return f"{_MARK}{self._place(found)}{_MARK}"
+        """An exponent stays, though a column be called e."""
+        return f"{_MARK}{self._place(found)}{_MARK}" if found[2] or found[3] else found[0]
 
     def _categories(self, place: int) -> list[str]:
         return (place < len(self._inputs) and self._model.schema.categories[place]) or []
@@ -89,14 +97,19 @@ class Conditions:
         """Facing one input, a value is read as that input's cells are: a date, or 51%."""
         lone = re.fullmatch(_NAME, other)
         if lone and _MARK not in side and int(lone[1]) < len(self._inputs):
-            value = float(side) if re.fullmatch(f"[+-]?{_NUMBER}", side) else side
+            plain = self._model.schema.inputs[int(lone[1])].kind == "number"
+            value = float(side) if plain and re.fullmatch(f"[+-]?{_NUMBER}", side) else side
             return {None: coded_value(self._model.schema, int(lone[1]), value, "--where")}
         total, end = defaultdict[int | None, float](float), 0
         while end < len(side) or not total:
             if not (term := re.compile(_TERM).match(side, end)) or (end and not term[1]):
                 raise self._unreadable(text)
-            sign, before, place, after, constant = term.groups()
-            size = math.prod(float(factor or 1) for factor in (before, after, constant))
+            sign, before, place, after, constant, percent = term.groups()
+            if constant and None in total:  # 5-7 is meant as a range
+                raise self._unreadable(text)
+            size = math.prod(
+                float(factor or 1) for factor in (before, after, constant, percent and 0.01)
+            )
             total[int(place) if place else None] += -size if sign == "-" else size
             end = term.end()
         return dict(total)
@@ -111,10 +124,19 @@ class Conditions:
         if len(weights) == 1:
             ((place, weight),) = weights.items()
             ends, (low, high) = self._ends[place], sorted([low / weight, high / weight])
+            if place < count and whole[place] and abs(weight) != 1:
+                low, high = np.ceil(low), np.floor(high)
             ends[:] = max(ends[0], low), min(ends[1], high)
             if self._categories(place) or ends[0] > ends[1]:
                 raise ValueError(f"--where {text!r} leaves no value of {self._names[place]!r}")
         elif max(weights) < count:
+            inputs = self._model.schema.inputs
+            if (
+                "%" not in text
+                and all(inputs[d].percent for d in weights)
+                and abs(value) > sum(map(abs, weights.values()))
+            ):
+                raise ValueError(f"--where {text!r} adds up percentages; write {abs(value):g}%")
             self._constraints.append(({self._names[d]: w for d, w in weights.items()}, low, high))
         else:
             raise ValueError(f"--where {text!r} has a target in a sum, where only inputs can stand")

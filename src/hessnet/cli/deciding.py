@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hessnet.analysis import optimum, suggestions
-from hessnet.analysis.naming import OUTSIDE, place_of
+from hessnet.analysis.naming import OUTSIDE, decoded, place_of
 from hessnet.analysis.refit import up_to_date
 from hessnet.cli.conditions import Conditions
 from hessnet.cli.console import check_csv_output, output, tell
@@ -67,7 +67,7 @@ def suggest(
     coded, done = model.coded(X), X.index.isin(rows.X.index)
     if not done.all():
         notes = [*notes, f"rows without a result are taken as under way: {np.sum(~done):,}"]
-    candidates = table and _inputs(
+    candidates: Any = table and _inputs(
         Matched(model, table, options.for_another_file(), missing=missing or ())
     )
     runs, conditions = (
@@ -77,7 +77,12 @@ def suggest(
     found = suggestions.suggest(
         model, runs, request.rows, request.goal, candidates, **conditions.options
     )
-    if table:
+    if candidates is not None:  # the reader has made numbers of their dates and booleans
+        numeric = ~model.encoder.labelled
+        chosen = np.where(numeric, model.coded(candidates.loc[found.index]), 0)
+        for d, (_, values) in enumerate(decoded(model, chosen).items()):
+            if numeric[d]:
+                found.isetitem(d, values.to_numpy())
         found.insert(len(found.columns), "candidate_line", found.index, allow_duplicates=True)
     _write(model, found, request._replace(out=out), notes)
 
@@ -104,7 +109,7 @@ def _write(model: Model, found: pd.DataFrame, request: Request, notes: list[str]
             for d in model.schema.percentages:  # as the training file had them
                 for row in rows:
                     row[d] = row[d] if row[d] is None else f"{100 * row[d]:.12g}%"
-            marked = len(names) - 1 - names[::-1].index(OUTSIDE)
+            marked = max(n for n, name in enumerate(names) if name.rstrip("_") == OUTSIDE)
             cells = [[*row[:marked], int(row[marked]), *row[marked + 1 :]] for row in rows]
             lines: list[list[Any]] = [names, *cells]
             file.write(

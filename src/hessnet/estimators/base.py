@@ -1,18 +1,15 @@
 """What a regressor and a classifier share: scikit-learn's conventions around a `Model`."""
 
-import functools
 import warnings
-from collections.abc import Callable
 from copy import copy
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
 from hessnet.analysis import leave_one_out
 from hessnet.analysis.contributions import contributions
@@ -22,12 +19,11 @@ from hessnet.analysis.refit import refit, up_to_date
 from hessnet.analysis.second_derivatives import hessian
 from hessnet.analysis.sensitivity import sobol
 from hessnet.analysis.suggestions import Runs, suggest
-from hessnet.arrays.dask_rows import by_partition
 from hessnet.arrays.namespace import is_dask, require_shape
 from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part
 from hessnet.data.containers import as_table, plain
-from hessnet.data.frames import require_shares
+from hessnet.estimators.inputs import rowwise, validated
 from hessnet.fit.fit import fit
 from hessnet.fit.runner import Progress, Runner, silent
 from hessnet.fit.table import coded_rows, coded_table
@@ -39,29 +35,8 @@ from hessnet.model.settings import Settings, threads_for
 from hessnet.targets.base import Target
 from hessnet.targets.problem import CodedRows
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _SETTINGS = frozenset(each.name for each in fields(Settings))
 _SHOWN = "members encoder relevance validation held_out n_rows n_weights stopped_early"
-
-
-def rowwise(method: Function) -> Function:
-    """A method of X, or of X and y, keeps to `n_jobs`, and answers for each partition of Dask's."""
-    takes_y = method.__code__.co_varnames[2:3] == ("y",)
-
-    @functools.wraps(method)
-    def wrapper(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if is_dask(X):
-            own = getattr(self, method.__name__)
-            if takes_y:
-                return by_partition(own, X, y=arguments[0] if arguments else options["y"])
-            return by_partition(lambda part: own(part, *arguments, **options), X)
-        if getattr(X, "shape", ())[:1] == (1,):  # setting the threads would take the longest
-            return method(self, X, *arguments, **options)
-        with limited_threads(threads_for(self.n_jobs)):
-            return method(self, X, *arguments, **options)
-
-    return cast(Function, wrapper)
 
 
 class Estimator(BaseEstimator):
@@ -117,7 +92,7 @@ class Estimator(BaseEstimator):
         settings = self._settings()
         runner = Runner(progress, self.max_seconds, Checkpoint(checkpoint) if checkpoint else None)
         if not is_dask(X):
-            X = _validated(copy(self), X, reset=True)  # a fit that fails leaves this one alone
+            X = validated(copy(self), X, reset=True)  # a fit that fails leaves this one alone
         if not is_dask(y):
             self._check_targets(plain(y))
         with limited_threads(threads_for(self.n_jobs)):
@@ -220,7 +195,7 @@ class Estimator(BaseEstimator):
         figures are kept. New categories or classes, or a large change, get a whole new fit; so
         do a Dask collection, and a pruned model, which is then pruned again.
         """
-        model, X = self._current(), X if is_dask(X) else _validated(self, X)
+        model, X = self._current(), X if is_dask(X) else validated(self, X)
         if not is_dask(y):
             self._check_targets(plain(y))
         new = refit(model, X, y, sample_weight, groups, progress, **known)
@@ -291,7 +266,7 @@ class Estimator(BaseEstimator):
         `candidates`. The other options are those of `optimize`. If X has changed since the fit,
         a copy of the model is refitted first.
         """
-        X, y = _validated(self, X), plain(y)
+        X, y = validated(self, X), plain(y)
         require_shape(pending := pd.isna(pd.DataFrame(y)).all(axis=1).to_numpy(), (len(X),), "y")
         done, y = X[~pending], (y if hasattr(y, "iloc") else np.asarray(y))[~pending]
         model = up_to_date(self._current(), done, y)
@@ -299,7 +274,7 @@ class Estimator(BaseEstimator):
             candidates = as_table(candidates)
             if isinstance(candidates, pd.DataFrame) and set(model.schema.keys) < set(candidates):
                 candidates = candidates[list(model.schema.keys)]
-            candidates = pd.DataFrame(_validated(self, candidates)).set_axis(
+            candidates = pd.DataFrame(validated(self, candidates)).set_axis(
                 model.schema.keys, axis=1
             )
         runs = Runs((coded := model.coded(X))[~pending], coded[pending])
@@ -343,16 +318,14 @@ class Estimator(BaseEstimator):
         return replace(self.model_, settings=self._settings())
 
     def _coded(self, X: Any) -> np.ndarray:
-        return self.model_.coded(_validated(self, X))
+        return self.model_.coded(validated(self, X))
 
     def _distribution(self, X: Any, input_std: Any) -> Any:
         return self.model_.distribution(self._coded(X), input_std)
 
     def _rows(self, X: Any, y: Any, sample_weight: Any = None, **known: Any) -> CodedRows:
         model = self.model_
-        return coded_rows(
-            model.schema, model.target, _validated(self, X), y, sample_weight, **known
-        )
+        return coded_rows(model.schema, model.target, validated(self, X), y, sample_weight, **known)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[..., 0] if getattr(self.model_.target, "flat", False) else values
@@ -372,17 +345,3 @@ def _with_warning(model: Model) -> Model:
             stacklevel=4,
         )
     return model
-
-
-def _validated(estimator: Estimator, X: Any, *, reset: bool = False) -> Any:
-    """By scikit-learn's checks, unless X is plainly right: they take longer than one prediction."""
-    X = as_table(X)
-    if not reset:
-        require_shares(estimator.model_.schema, X)
-    floats = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and len(X) and not reset
-    bare = floats and "feature_names_in_" not in vars(estimator)
-    if bare and X.shape[1] == estimator.n_features_in_:
-        return X
-    if isinstance(X, pd.DataFrame) and X.size:
-        return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return validate_data(estimator, X, reset=reset, dtype=float, ensure_all_finite=False)

@@ -8,7 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from hessnet.analysis.leave_one_out import leave_one_out
-from hessnet.estimators.base import Estimator, rowwise
+from hessnet.estimators.base import Estimator
+from hessnet.estimators.inputs import rowwise
 from hessnet.targets.classes import Classes
 
 

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_array
 
 from hessnet.analysis.leave_one_out import leave_one_out
 from hessnet.data.frames import measured
-from hessnet.estimators.base import Estimator, rowwise
+from hessnet.estimators.base import Estimator
+from hessnet.estimators.inputs import rowwise
 from hessnet.fit.runner import Progress, silent
 from hessnet.targets.numbers import Numbers
 

@@ -56,6 +56,8 @@ def _background(encoder: Node, inputs: list[Node]) -> Node:
         "values": rng.permuted(values, axis=0),
         "gaps": np.zeros(values.shape, bool),
         "whole": whole,
+        "extremes": np.zeros((0, 0)),
+        "sums": np.zeros((0, len(whole) + 1)),
     }
 
 

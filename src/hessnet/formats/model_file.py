@@ -168,12 +168,14 @@ def _check_columns(model: Model) -> None:
     by_feature = (*astuple(encoder.features_scale), encoder.kind, encoder.parameters)
     require(set(map(len, by_feature)) == {len(encoder.column)}, "features")
     require(encoder.column.min() >= 0 and set(encoder.kind) <= set(range(EFFECT + 1)), "features")
-    values, gaps, whole = astuple(model.background)
+    values, gaps, whole, extremes, sums = astuple(model.background)
     require(
         values.size and values.shape == gaps.shape == (len(values), *whole.shape), "the background"
     )
     ends = [len(own or ()) or np.inf for own in encoder.categories]
     require(len(whole) == D and (values < ends).all(), "the background")
+    known = extremes.shape in ((0, 0), (2, len(model.target.output_names)))
+    require(known and sums.shape[1] == D + 1, "the background")
     for picks in (m.projection.picks for m in model.members if m.projection.picks is not None):
         require(0 <= picks.min() <= picks.max() < len(encoder.column), "a member's features")
     for own in model.structures:

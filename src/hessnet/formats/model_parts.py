@@ -125,7 +125,9 @@ _FIXED_WEIGHTS = Type(lambda value: (VECTOR if np.ndim(value) == 1 else MATRIX).
 _FIXED_LAYER = part(FixedLayer, weights=_FIXED_WEIGHTS, biases=VECTOR, activation=TEXT)
 PROJECTION = part(Projection, picks=optional(PLACES), layers=many(_FIXED_LAYER, tuple))
 MINIBATCHES = optional(part(Minibatches, steps=WHOLE, scales=VECTOR))
-BACKGROUND = part(Background, values=MATRIX, gaps=array("b", 2), whole=array("b", 1))
+BACKGROUND = part(
+    Background, values=MATRIX, gaps=array("b", 2), whole=array("b", 1), extremes=MATRIX, sums=MATRIX
+)
 COVER = part(Cover, features=PLACES, slopes=VECTOR, centres=MATRIX, radii=VECTOR)
 REGION = part(Region, features=PLACES, whitening=MATRIX, cover=COVER)
 STRUCTURE = part(

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.special import ndtri
 
 _ROWS, _CELLS = (8, 64), 2000  # a contribution takes two predictions for each cell
 _STUDIED_ROWS, _STUDIED_CELLS = 4000, 4_000_000
 _ARRANGEMENTS = 16
+_SUMMED_COLUMNS, _STEADY = 300, 0.01  # a sum may vary by so much of a column, from rounding
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,18 @@ class Background:
     gaps: np.ndarray
     whole: np.ndarray
     """True for each column that held only whole numbers or categories."""
+    extremes: np.ndarray
+    """(2, K): the least and the greatest prediction for a training row; (0, 0) if not known."""
+    sums: np.ndarray
+    """(relations, D + 1): the signs of columns whose sum was the same in all rows, and that sum."""
 
     @classmethod
     def of(
-        cls, coded: np.ndarray, weights: np.ndarray, expected: Callable[[np.ndarray], np.ndarray]
+        cls,
+        coded: np.ndarray,
+        weights: np.ndarray,
+        labelled: np.ndarray,
+        expected: Callable[[np.ndarray], np.ndarray],
     ) -> "Background":
         """Of a few arrangements, the one whose mean of `expected` is nearest to the rows'."""
         rng, columns = np.random.default_rng(0), coded.shape[1]
@@ -41,11 +51,39 @@ class Background:
         means = expected(np.concatenate(each)).reshape(len(each), len(quantiles), -1).mean(1)
         misses = np.abs(means - real.mean(0)) / (np.ptp(real, axis=0) + 1e-300)
         best = each[misses.sum(1).argmin()]
-        return cls(np.nan_to_num(best), np.isnan(best), whole)
+        return cls(
+            np.nan_to_num(best),
+            np.isnan(best),
+            whole,
+            np.array([real.min(0), real.max(0)]),
+            _sums(rows, labelled),
+        )
 
     @cached_property
     def rows(self) -> np.ndarray:
         return np.where(self.gaps, np.nan, self.values)
+
+
+def _sums(rows: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """Such as the parts of a mixture. Pivoting finds the columns that the others determine."""
+    found, spans = [], np.ptp(rows / 2, axis=0)
+    own = np.flatnonzero((spans > 0) & (spans < 1e100) & ~labelled)
+    if 1 < len(own) < min(len(rows), _SUMMED_COLUMNS):
+        centred = rows[:, own] - rows[:, own].mean(0)
+        R, order = qr(centred / spans[own], mode="r", pivoting=True)
+        own, rank = own[order], np.count_nonzero(np.abs(R.diagonal()) > _STEADY * abs(R[0, 0]))
+        for d, weights in zip(
+            own[rank:], np.linalg.solve(R[:rank, :rank], R[:rank, rank:]).T, strict=True
+        ):
+            signs = np.zeros(rows.shape[1])
+            signs[d], signs[own[:rank]] = (
+                1,
+                np.rint(-weights * spans[d] / spans[own[:rank]]).clip(-1, 1),
+            )
+            totals = rows[:, signs != 0] @ signs[signs != 0]
+            if totals.std() < _STEADY * spans[signs != 0].min():
+                found.append([*signs, float(f"{np.sort(totals)[len(totals) // 2]:.12g}")])
+    return np.reshape(found, (-1, rows.shape[1] + 1))
 
 
 def _ranks(rows: np.ndarray) -> np.ndarray:

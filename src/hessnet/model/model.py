@@ -83,7 +83,8 @@ class Model:
         fields["region"] = Region.around(features, encoder, slopes, rows.censored)
         fields |= {"relevance": np.sqrt((shown**2).mean(1)), "background": None}
         model = cls(**fields)
-        return replace(model, background=Background.of(rows.coded, rows.weights, model.expected))
+        background = Background.of(rows.coded, rows.weights, encoder.labelled, model.expected)
+        return replace(model, background=background)
 
     @property
     def is_pruned(self) -> bool:
