@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -24,9 +24,10 @@ _PENALTY = 1e3  # on a broken limit or a step outside the data, beside goals of 
 _LENIENT_PENALTY, _KEPT = 8.0, 200  # while breeding, or a narrow limit would hide the goal; rows
 _INSIDE = 5e-5  # the room that the solver leaves, since it meets a limit only nearly
 _NARROWEST = 2e-3  # of a target's unit: limits that are closer together cannot be hit
-_CAUTION, _SLIGHT_CAUTION = 6.0, 0.1  # times the excess doubt: for a new record, and elsewhere
-_MOST_LOST = 0.98  # of the margin by which a record is broken
+_CAUTION, _SLIGHT_CAUTION = 6.0, 0.1  # times the excess doubt: for a new record, and to settle ties
+_FREE_MARGIN, _MOST_LOST = 0.2, 0.98  # units by which any record may be broken; of the rest
 _SLIGHT_DOUBT, _NOISY = 0.1, 3.0  # deviations that never count; times a usual row's error
+_CORE = 0.5  # of a cluster's radius, within which most of its rows lie
 _ROUNDED = 0.03  # of a target's unit, within which a miss has no corner
 _APART = 0.1  # between the rows for one goal, in the spans of the inputs that count
 _NUDGE = 1e-7
@@ -120,13 +121,12 @@ class Quest:
             # The highest of many predictions is often the one that errs most. So a record pays
             # for the doubt about it, but never so much as to fall behind the training rows.
             doubt, seen = self._excess_doubt(features), self._extremes[:, goals.places]
-            margin = np.maximum((goals.signs * (seen[:, None] - mean[:, goals.places])).min(0), 0)
-            lost = np.minimum(_CAUTION * doubt, _MOST_LOST * margin / self.goal_units)
-            costs = (
-                costs
-                + lost
-                + _SLIGHT_CAUTION * np.minimum(doubt, 1) * np.abs(goals.signs).clip(0.2)
+            margin = (goals.signs * (seen[:, None] - mean[:, goals.places])).min(0)
+            margin = np.maximum(margin / self.goal_units - _FREE_MARGIN, 0)
+            slight = (
+                _SLIGHT_CAUTION * np.where(goals.signs, margin, _FREE_MARGIN) * doubt.clip(max=1)
             )
+            costs = costs + np.minimum(_CAUTION * doubt, _MOST_LOST * margin) + slight
         if self.taken:
             shares = self.model.relevance**2 / (
                 self.model.relevance @ self.model.relevance + 1e-300
@@ -144,10 +144,19 @@ class Quest:
         found = target.distribution(features, *model.members.moments(features))
         # A noise far above the usual is mostly the noise network's own extrapolation.
         wild = np.maximum(found.noise - (_NOISY * self._usual_doubt) ** 2, 0)
-        doubt = found.model + model.region.cover.variance(features) + wild
+        doubt = found.model + wild + self._bending(features)
         excess = np.sqrt(doubt) - self._usual_doubt
         named = np.union1d(self.goals.places, self.limits.places)
         return np.maximum(excess[:, named], 0).sum(1, keepdims=True)
+
+    def _bending(self, features: np.ndarray) -> Any:
+        """The variance beyond most rows of each cluster, as far as the function is no plane."""
+        cover, scores, target = self.model.region.cover, self.model.validation, self.model.target
+        if not len(cover.radii):
+            return 0.0
+        errors = np.array([scores["linear_rmse"], scores["rmse"]]) / target.usual_values.spread
+        distance = np.maximum(-replace(cover, radii=_CORE * cover.radii).depth(features), 0)
+        return cover.variance(features) + distance**2 * (errors[0] ** 2 - errors[1] ** 2).clip(0, 1)
 
     def broken(self, row: np.ndarray) -> bool:
         return bool((self.verdict(row[None], self.predicted(row[None])).room < 0).any())
@@ -203,9 +212,8 @@ class Quest:
             """The model's are exact. Only the cheap `verdict` is differenced, along them."""
             here, predicted, values = at(step)
             changes = (self.model.slopes(here + self.errors) @ moves.T).transpose(2, 0, 1)
-            return (
-                stacked(here + _NUDGE * moves, predicted + _NUDGE * changes) - values
-            ).T / _NUDGE
+            nudged = stacked(here + _NUDGE * moves, predicted + _NUDGE * changes)
+            return np.ascontiguousarray((nudged - values).T / _NUDGE)  # SLSQP ignores strides
 
         start, rules = path[0], list[Any]()
         if len(at(tuple(start))[2]) > 1:

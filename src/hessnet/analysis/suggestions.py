@@ -25,6 +25,7 @@ _ROUNDS = [(128, 0.15), (96, 0.05), (96, 0.015)]
 _JUDGING_ROWS, _MOST_RUNS = 256, 2000
 _HELD_VALUES = 50_000_000
 _APART = 0.01  # of some input's span, between two runs of a batch
+_BELIEFS = (0.88, 1), (0.1, 3), (0.02, 8)  # the chance that the deviation is so many times as large
 _TRUST = 0.8  # in the process: runs that crowd around an optimum mislead the stacking
 _BEYOND_SHARE = 0.02  # of the region, which one run far from the data tells about
 _REPEAT = 1e12  # nats against a run that has been made, which comes last
@@ -151,7 +152,15 @@ class Improver(Judge):
             self.leading = done[order[:4]]
 
     def worth(self, rows: Gaussians) -> np.ndarray:
-        variances, weights = self.belief.variances(rows), self._weights[0]
+        """A model of few runs can be far too sure, so a wider belief is mixed in."""
+        variances = self.belief.variances(rows)
+        each = [
+            np.log(chance) + self._under(rows, wider**2 * variances) for chance, wider in _BELIEFS
+        ]
+        return np.logaddexp.reduce(each)
+
+    def _under(self, rows: Gaussians, variances: np.ndarray) -> np.ndarray:
+        weights = self._weights[0]
         if not self._reached.size:  # first, a run that keeps the limits must be found
             cost = weights @ self._costs(rows.means) - np.sqrt(
                 weights**2 @ variances[self._pursued]
