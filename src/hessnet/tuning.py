@@ -81,6 +81,7 @@ LAST_LAYER_WORK = 4e9  # multiply-adds for its posterior; beyond, Kronecker fact
 PROCESS_VALUES, PROCESS_INPUTS = 150, 30  # rows × targets; beyond, networks do better
 PROCESS_ROWS = 8  # at so many rows, half of the weight is the process's whatever the stack says
 FREQUENCIES, PROCESS_MEMBERS = 200, 4  # each member draws its own, and has one fold's lengths
+OWN_PROCESSES = 3  # targets that each get their own lengths; the weights grow as their square
 DETAIL_POWER = 4  # a third of the frequencies then come from the spectrum's highest 1%
 USUAL_LENGTH, LENGTH_SPREAD = 3.0, 1.5  # times √inputs, at which a distance stays the same
 SIGNAL_PRIOR, NOISE_PRIOR = (3.0, 2.5), (0.02, 3.0)  # variances

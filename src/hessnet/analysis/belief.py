@@ -38,9 +38,13 @@ class Belief:
     """
 
     def __init__(self, model: Model, places: np.ndarray, trust: float = 0.0) -> None:
+        self._most_noise: Any = np.inf
         self._shares = np.array([member.share for member in model.members])
         if (process := self._shares * [m.recipe == "process" for m in model.members]).any():
             self._shares += trust * (process / process.sum() - self._shares)
+            # The error bars take for noise much that few runs leave unknown; the process does not.
+            own = process @ [1 / member.posterior.noise_precision for member in model.members]
+            self._most_noise = own[:, None] / process.sum() if trust else np.inf
         self.model, self.places, self._cover = model, places, model.region.cover
         size = sum(len(member.w) + 1 for member in model.members)
         self.size = size * len(places)
@@ -54,6 +58,7 @@ class Belief:
         if isinstance(target := model.target, Numbers):
             ratios = np.array([noise.shape.variance for noise in target.noises])
             noise = (ratios * target.distribution(features, outputs.T, 0.0).noise).T
+            noise = np.minimum(noise, self._most_noise)
             return Gaussians(outputs[self.places], parts[self.places], noise[self.places], features)
         if len(outputs) == 1:
             outputs, parts = np.r_[0 * outputs, outputs], np.r_[0 * parts, parts]

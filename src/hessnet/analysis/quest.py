@@ -124,7 +124,7 @@ class Quest:
             margin = (goals.signs * (seen[:, None] - mean[:, goals.places])).min(0)
             margin = np.maximum(margin / self.goal_units - _FREE_MARGIN, 0)
             slight = (
-                _SLIGHT_CAUTION * np.where(goals.signs, margin, _FREE_MARGIN) * doubt.clip(max=1)
+                _SLIGHT_CAUTION * np.where(goals.signs, margin, _FREE_MARGIN) * np.minimum(doubt, 1)
             )
             costs = costs + np.minimum(_CAUTION * doubt, _MOST_LOST * margin) + slight
         if self.taken:

@@ -13,6 +13,8 @@ from hessnet import tuning
 from hessnet.arrays.namespace import Array
 from hessnet.network.projection import FixedLayer
 
+_SWITCHED_OFF = 1e16  # the precision of a weight from another target's unit
+
 
 class Process(NamedTuple):
     sines: FixedLayer
@@ -20,6 +22,20 @@ class Process(NamedTuple):
     """For each target, of its weights and then its bias."""
     noise: np.ndarray
     """For each target, its variance beyond the known errors."""
+
+
+def fit_processes(X: np.ndarray, targets: np.ndarray, weights: np.ndarray, seed: int) -> Process:
+    """A few targets each get units of their own, since one may wiggle where another is straight."""
+    if not 1 < (count := targets.shape[1]) <= tuning.OWN_PROCESSES:
+        return fit_process(X, targets, weights, seed)
+    weights = np.broadcast_to(weights, targets.shape)
+    each = [fit_process(X, targets[:, [k]], weights[:, [k]], seed) for k in range(count)]
+    layers, precisions, noises = zip(*each, strict=True)
+    frequencies, phases, names = zip(*layers, strict=True)
+    own = np.concatenate(precisions)
+    by_unit = np.where(np.eye(count, dtype=bool)[:, :, None], own[:, :-1], _SWITCHED_OFF)
+    sines = FixedLayer(np.hstack(frequencies), np.hstack(phases), names[0])
+    return Process(sines, np.c_[by_unit.reshape(count, -1), own[:, -1]], np.hstack(noises))
 
 
 def fit_process(

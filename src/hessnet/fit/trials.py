@@ -13,7 +13,7 @@ from hessnet import tuning
 from hessnet.arrays.namespace import to_host
 from hessnet.bayes.evidence import Training
 from hessnet.bayes.prior import Prior, connections
-from hessnet.bayes.process import fit_process
+from hessnet.bayes.process import fit_processes
 from hessnet.derivatives.forms import Kind, cheapest_form
 from hessnet.derivatives.loss import Loss
 from hessnet.fit.recipes import Recipe
@@ -215,7 +215,7 @@ def run_trial(
     projection = recipe.projection(seen)
     if recipe.process:
         weights = seen.weights * seen.observed.precisions if seen.observed else seen.weights
-        process = fit_process(projection(seen.features), seen.targets, weights, seed)
+        process = fit_processes(projection(seen.features), seen.targets, weights, seed)
         projection = projection.then(process.sines)
     network = recipe.network(projection(problem.features[:1]).shape[1], problem)
     held = problem.on_rows(folds == fold)
