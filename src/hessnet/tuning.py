@@ -110,7 +110,6 @@ EXACT_WORK_PER_ROW, EXACT_WORK = 1e5, (4e8, 4e9)  # multiply-adds; beyond, Krone
 
 # Stacking
 HEAT_ROWS = 200  # held-out rows, on which a kind of network must earn its further folds
-HEAT_STEPS = 50  # all that a kind is sure to take, and so all that compiling may count on
 HEAT_WEIGHTS = 500  # beside wide networks, the most for an exact one that does not lead
 EXACT_GAIN, WIDE_GAIN = 0.01, 0.002  # the share of the stack's loss that it must save there
 LEAST_SHARE = 0.07  # a kind that counts for less is not worth its members

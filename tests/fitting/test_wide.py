@@ -14,7 +14,7 @@ from hessnet.fit.folds import likely_again
 from hessnet.fit.judging import after_heat
 from hessnet.fit.recipes import Recipe
 from hessnet.fit.search import Candidate
-from hessnet.fit.wide import Wide
+from hessnet.fit.wide import Wide, train
 from hessnet.model.committee import Committee
 from hessnet.network.projection import FixedLayer, Projection
 from hessnet.optimize.minibatch import falling_rates
@@ -62,7 +62,8 @@ def test_a_member_is_the_network_that_was_trained_and_gives_it_back():
     problem = problem_of(X, np.sin(2 * X[:, 0]) * X[:, 1])
     wide = Wide.of(*with_steps(X, np.arange(2), stepped=True), (16, 16), problem)
     descent = wide.start(problem, rng)
-    wide.train(descent, inputs := wide.inputs(X), problem, falling_rates(400, 1e-2))
+    inputs = wide.inputs(X)
+    train(descent, problem, falling_rates(400, 1e-2))
     outputs = wide.outputs(descent.average, inputs)
     assert np.std(outputs - problem.targets) < 0.1 * problem.targets.std()
     posterior, projection = wide.member(descent.average, problem, np.ones(1))

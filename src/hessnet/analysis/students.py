@@ -14,7 +14,7 @@ from hessnet.bayes.saliency import parts_of
 from hessnet.data.steps import with_steps
 from hessnet.derivatives.network import Network
 from hessnet.fit.runner import Progress
-from hessnet.fit.wide import Wide
+from hessnet.fit.wide import Wide, train
 from hessnet.model.model import Model
 from hessnet.network.projection import Projection
 from hessnet.optimize.minibatch import falling_rates
@@ -135,7 +135,7 @@ def _wide_student(
     wide = Wide.of(below, tuning.STEPPED_SCALE * heights, (units, units), problem)
     wide = wide.favouring(model.relevance[model.encoder.column[picks]])
     descent = wide.start(problem, np.random.default_rng(0), decay=0.0)
-    wide.train(descent, wide.inputs(problem.features), problem, falling_rates(steps, _WIDE_RATE))
+    train(descent, problem, falling_rates(steps, _WIDE_RATE))
     w = wide.network.layout.vector([None, *wide.unscaled(descent.average)])
     return _judged(labels, wide.network, w, below)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hessnet import tuning
 from hessnet.arrays.threads import parallel_map
-from hessnet.fit.wide import Wide, continued
+from hessnet.fit.wide import Wide, continued, train
 from hessnet.model.committee import Committee, Member
 from hessnet.optimize.minibatch import falling_rates
 from hessnet.targets.problem import Problem
@@ -40,11 +40,11 @@ def _without(kind: list[Member], problem: Problem, folds: np.ndarray, fold: int)
     """One new network stands for all of the kind, by its outputs at each one's number of steps."""
     seen, rng = problem.on_rows(folds != fold), np.random.default_rng(fold)
     wide, _ = Wide.behind(kind[fold % len(kind)], seen)
-    X, held = wide.inputs(seen.features), wide.inputs(problem.features[folds == fold])
+    held = wide.inputs(problem.features[folds == fold])
     stops = sorted(member.minibatches.steps for member in kind if member.minibatches)
     descent, rates = wide.start(seen, rng), falling_rates(2 * stops[-1], tuning.WIDE_RATE)
     outputs = []
     for steps in stops:
-        wide.train(descent, X, seen, rates[descent.steps : steps])
+        train(descent, seen, rates[descent.steps : steps])
         outputs.append(wide.outputs(descent.average, held))
     return np.mean(outputs, axis=0)

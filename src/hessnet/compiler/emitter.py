@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from llvmlite import ir
 from hessnet.compiler.vectors import Vector, call, filled
 
 INDEX, ENTRY, POINTER = ir.IntType(64), ir.IntType(32), ir.PointerType()
-LINE_BYTES = 1024
+LINE_BYTES, ALIGNMENT = 1024, 64
 LINE_STRIDE = LINE_BYTES + 64  # the gap spreads the lines over the cache's sets
+_OBJECT_HEAD = object.__basicsize__ // np.dtype(np.intp).itemsize
 
 
 class Registers(NamedTuple):
@@ -20,33 +22,43 @@ class Registers(NamedTuple):
 
 
 class Emitter:
-    """Sizes and offsets count numbers, not bytes. `rows` is the count in the current block."""
+    """Sizes and offsets count numbers, not bytes. The block has `rows` from row `first` on."""
 
     def __init__(self, builder: Any, dtype: np.dtype, registers: Registers) -> None:
         self.builder, self.registers, self.itemsize = builder, registers, dtype.itemsize
         self.scalar = ir.DoubleType() if dtype.itemsize == 8 else ir.FloatType()
         self.lanes = registers.n_bytes // dtype.itemsize
-        self.entries: list[np.ndarray] = []
-        self.tables: Any = None
-        self.scratch: Any = None
+        self.wide = 2 * self.lanes  # two registers at a time hide the latency of each
         self.rows: Any = None
+        self.first: Any = None
+        self.tables: Any = None
+        self.arrays: Any = None
+        self.scratch: Any = None
 
-    def table(self, entries: np.ndarray) -> Callable[..., Any]:
-        """Keep a 2-D table of offsets. The result loads the one at a row and a column."""
-        start, width = sum(map(len, self.entries)), entries.shape[1]
-        self.entries.append(entries.astype(np.int32).ravel())
+    def header(self, count: int) -> list[Any]:
+        """The first numbers of the kernel's table."""
+        return [self.entry(self.tables, i) for i in range(count)]
 
-        def look_up(row: Any, column: Any) -> Any:
-            return self.entry(self.tables, self.offset(self.offset(start, column), row, width))
+    def table(self, start: Any, width: Any) -> Callable[[Any, Any], Any]:
+        """A 2-D part of the kernel's table. The result loads the entry at a row and a column."""
+        corner = self.builder.gep(self.tables, [start], source_etype=ENTRY)
+        return lambda row, column: self.entry(corner, self.offset(column, row, width))
 
-        return look_up
+    def array(self, slot: Any) -> Any:
+        """Its data, from the first field of NumPy's array object: asking Python takes 1 µs each."""
+        return self.pointer(self.pointer(self.arrays, slot), _OBJECT_HEAD)
+
+    def aligned(self, pointer: Any) -> Any:
+        address = self.offset(ALIGNMENT - 1, self.builder.ptrtoint(pointer, INDEX))
+        return self.builder.inttoptr(self.builder.and_(address, INDEX(-ALIGNMENT)), POINTER)
+
+    def pointer(self, pointers: Any, index: Any, kind: Any = POINTER) -> Any:
+        address = self.builder.gep(pointers, [_index(index)], source_etype=POINTER)
+        return self.builder.load(address, typ=kind)
 
     def entry(self, table: Any, index: Any) -> Any:
         address = self.builder.gep(table, [_index(index)], source_etype=ENTRY)
-        return self.builder.zext(self.builder.load(address, typ=ENTRY), INDEX)
-
-    def line_offsets(self, places: np.ndarray) -> np.ndarray:
-        return places * (LINE_STRIDE // self.itemsize)
+        return self.builder.sext(self.builder.load(address, typ=ENTRY), INDEX)
 
     def offset(self, start: Any, index: Any, stride: Any = 1) -> Any:
         """start + index · stride. What is known now is worked out now, which compiles faster."""
@@ -98,11 +110,10 @@ class Emitter:
         return self.builder.icmp_signed("<", numbers, limit)
 
     def shuffle(self, first: Vector, second: Vector, order: Sequence[int]) -> Vector:
-        lanes = ir.Constant(ir.VectorType(ENTRY, len(order)), list(order))
-        return first.wrap(self.builder.shuffle_vector(first.value, second.value, lanes))
+        return first.wrap(self.builder.shuffle_vector(first.value, second.value, _lanes(*order)))
 
     @contextmanager
-    def loop(self, stop: Any, step: int = 1, carried: list[Vector] | None = None) -> Iterator[Any]:
+    def loop(self, stop: Any, step: Any = 1, carried: list[Vector] | None = None) -> Iterator[Any]:
         """`for i in range(0, stop, step)`, which runs at least once.
 
         The body may replace the items of `carried`, and finds the new ones in its next round.
@@ -119,7 +130,7 @@ class Emitter:
         phis = [builder.phi(start.type) for start in starts]
         carried[:] = [Vector(builder, phi) for phi in phis[1:]]
         yield phis[0]
-        ends = [builder.add(phis[0], INDEX(step)), *(vector.value for vector in carried)]
+        ends = [builder.add(phis[0], _index(step)), *(vector.value for vector in carried)]
         for phi, start, end in zip(phis, starts, ends, strict=True):
             phi.add_incoming(start, before)
             phi.add_incoming(end, builder.block)
@@ -132,6 +143,11 @@ class Emitter:
         return self.builder.shuffle_vector(
             first, blank, ir.Constant(ir.VectorType(ENTRY, lanes), None)
         )
+
+
+@cache
+def _lanes(*order: int) -> Any:
+    return ir.Constant(ir.VectorType(ENTRY, len(order)), list(order))
 
 
 def _varies(value: Any) -> bool:

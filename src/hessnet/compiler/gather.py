@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from hessnet.arrays.threads import compiler_lock
 from hessnet.compiler.emitter import ENTRY, INDEX, POINTER, Emitter
-from hessnet.compiler.program import host, machine_code
+from hessnet.compiler.machine import host, machine_code
 
 _made: dict[np.dtype, Callable[..., None]] = {}
 

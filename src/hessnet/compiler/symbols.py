@@ -5,6 +5,8 @@ all the rows of a block. A `Symbol` is an array of line ids, so slices, transpos
 and concatenations cost nothing. Export records a model's prediction on the same symbols.
 """
 
+import math
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -42,16 +44,22 @@ class Tape:
     nodes: list[Node] = field(default_factory=list)
     literals: list[float] = field(default_factory=list)
     size: int = 0
+    _starts: list[int] = field(default_factory=list)
 
     def step(self, operation: str, shape: Sequence[int], *arguments: Any) -> "Symbol":
-        ids = np.arange(self.size, self.size + int(np.prod(shape)))
+        ids = np.arange(self.size, self.size + math.prod(shape))
+        self._starts.append(self.size)
         self.size += len(ids)
         self.nodes.append(Node(operation, ids, arguments))
         return Symbol(self, ids.reshape(shape))
 
+    def maker(self, line: int) -> Node:
+        return self.nodes[bisect_right(self._starts, line) - 1]
+
     def makers(self, ids: np.ndarray) -> list[Node]:
-        starts = [node.ids[0] for node in self.nodes]
-        return [self.nodes[i - 1] for i in np.unique(np.searchsorted(starts, ids, "right"))]
+        if (first := self.maker(ids.min())) is self.maker(ids.max()):
+            return [first]
+        return [self.nodes[i - 1] for i in np.unique(np.searchsorted(self._starts, ids, "right"))]
 
     def symbol(self, values: Any) -> "Symbol":
         """Constants become shared numbers of source 0, at their place among the literals."""
@@ -140,7 +148,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     @property
     def shared(self) -> bool:
-        return any(node.shared for node in self.tape.makers(self.ids.flat[:1]))
+        return self.ids.size > 0 and self.tape.maker(self.ids.flat[0]).shared
 
     @property
     def T(self) -> "Symbol":

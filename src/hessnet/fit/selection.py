@@ -1,6 +1,5 @@
 """Trials on the folds, how much each kind of network counts, and the members that follow."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +16,6 @@ from hessnet.fit.search import TRYING, Candidate, Search
 from hessnet.fit.trials import Trial, run_trial
 from hessnet.fit.wide import WideTrial, run_wide_trial
 from hessnet.model.committee import Committee, Member
-from hessnet.network.passes import job
 from hessnet.targets.base import Target, Unseen
 from hessnet.targets.problem import CodedRows, Problem
 
@@ -142,14 +140,12 @@ def cross_validate(search: Search, rows: CodedRows, round_: int | str = 0) -> Se
     count, judges = int(folds.max()) + 1, Judges.of(problem, folds, rows.groups)
     candidates = dict(enumerate(search.candidates(problem, count)))
     done: dict[tuple[int, int], Tried] = {}
+    work = partial(_tried, search, judges)
 
     def run(most: int, share: float, start: float, stop: float) -> None:
         """Bring each candidate that is still in the running up to so many trials."""
         jobs = {
-            (c, n): Job(
-                partial(_tried, search, judges, each.recipe, c, n, stop < 1),
-                bool(each.recipe.hidden),
-            )
+            (c, n): Job(partial(work, each.recipe, c, n), bool(each.recipe.hidden))
             for c, each in candidates.items()
             for n in range(min(most, each.trials))
             if (c, n) not in done
@@ -182,7 +178,6 @@ def _tried(
     recipe: Recipe,
     candidate: int,
     number: int,
-    in_heat: bool,
     known: JobState | None,
 ) -> tuple[JobState, Tried]:
     seed = int(np.random.SeedSequence([search.seed, candidate, number]).generate_state(1)[0])
@@ -192,9 +187,7 @@ def _tried(
     if recipe.effort:
         state, trial = run_wide_trial(*start, seed, len(judges.rows) > len(problem), known)
     else:
-        with job(steps=tuning.HEAT_STEPS) if in_heat else nullcontext():
-            how = search.encoder.groups(), seed, search.start_only
-            state, trial = run_trial(*start, *how, known)
+        state, trial = run_trial(*start, search.encoder.groups(), seed, search.start_only, known)
     return state, (trial, trial.outputs(judges.rows.features[judges.folds == fold]))
 
 

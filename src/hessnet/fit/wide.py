@@ -78,14 +78,7 @@ class Wide:
         if problem.likelihood.of_classes:
             shares = np.average(problem.targets, 0, problem.weights[:, 0]).clip(1e-4, 1 - 1e-4)
             matrices[-1][:, -1] = np.log(shares / (1 - shares if len(shares) == 1 else 1))
-        return Descent(self.network, matrices, rng, **options)
-
-    def train(self, descent: Descent, X: np.ndarray, problem: Problem, rates: np.ndarray) -> None:
-        """Censored values get new working targets a few times on the way."""
-        for part in np.array_split(rates, tuning.WIDE_ROUNDS if problem.is_censored else 1):
-            now = self.outputs(descent.average, X) if problem.is_censored else problem.targets
-            working = problem.around(now)
-            descent.run(X, working.targets, working.weights, part)
+        return Descent(self.network, matrices, self.inputs(problem.features), rng, **options)
 
     def member(
         self, matrices: Matrices, problem: Problem, beta: Any
@@ -131,16 +124,16 @@ class WideTrial:
     def run(self, rng: np.random.Generator, *, to_the_end: bool) -> None:
         """Each stop has twice the steps of the last. Once it clearly overfits, the last repeats."""
         wide, seen = self.wide, self.seen
-        X, held = wide.inputs(seen.features), wide.inputs(self.held.features)
-        descent, some = wide.start(seen, rng), slice(None, None, 1 + len(X) // len(held))
+        held, descent = wide.inputs(self.held.features), wide.start(seen, rng)
+        some = slice(None, None, 1 + len(seen) // len(held))
         rates = falling_rates(steps_for(len(seen), self.recipe.effort), tuning.WIDE_RATE)
         for end in (len(rates) >> n for n in reversed(range(tuning.WIDE_STOPS))):
             errors = [error for _, error in self.curve] or [1.0]
             if to_the_end or errors[-1] <= tuning.WIDE_WORSE * min(errors):
-                wide.train(descent, X, seen, rates[descent.steps : end])
-                fitted, unseen = (wide.outputs(descent.average, rows) for rows in (X[some], held))
+                train(descent, seen, rates[descent.steps : end])
+                fitted, unseen = descent.fitted(some), wide.outputs(descent.average, held)
                 self.curve.append((seen.on_rows(some).error(fitted), self.held.error(unseen)))
-            self.stops.append([matrix.copy() for matrix in descent.average])
+            self.stops.append(descent.average)
             self.steps.append(descent.steps)
 
     def outputs(self, features: np.ndarray) -> np.ndarray:
@@ -206,23 +199,29 @@ def steps_for(rows: int, effort: float) -> int:
     return int(effort * tuning.WIDE_STEPS * (rows / 1000) ** 0.5) + tuning.LEAST_WIDE_STEPS
 
 
+def train(descent: Descent, problem: Problem, rates: np.ndarray) -> None:
+    """Censored values get new working targets a few times on the way."""
+    for part in np.array_split(rates, tuning.WIDE_ROUNDS if problem.is_censored else 1):
+        working = problem.around(descent.fitted() if problem.is_censored else problem.targets)
+        descent.run(working.targets, working.weights, part)
+
+
 def continued(
     wide: Wide, matrices: Matrices, problem: Problem, steps: int, rng: np.random.Generator
 ) -> Matrices:
     """A network that has taken so many steps on most of these rows, after it has met them all."""
-    descent = Descent(wide.network, matrices, rng)
+    descent = Descent(wide.network, matrices, wide.inputs(problem.features), rng)
     rates = falling_rates(int(tuning.FINISHING_SHARE * steps), tuning.FINISHING_RATE)
-    wide.train(descent, wide.inputs(problem.features), problem, rates)
+    train(descent, problem, rates)
     return descent.average
 
 
 def _by_relevance(wide: Wide, problem: Problem, rng: np.random.Generator) -> Wide:
     """Scaled by how much each feature moves a smaller network after a short training."""
     pilot = Wide.of(wide.units, wide.scales, tuning.PILOT_UNITS, problem)
-    X, descent = pilot.inputs(problem.features), pilot.start(problem, rng)
-    steps = steps_for(len(X), tuning.PILOT_EFFORT)
-    pilot.train(descent, X, problem, falling_rates(steps, tuning.WIDE_RATE))
-    X = X[rng.permutation(len(X))[: tuning.PILOT_ROWS]]
+    descent, steps = pilot.start(problem, rng), steps_for(len(problem), tuning.PILOT_EFFORT)
+    train(descent, problem, falling_rates(steps, tuning.WIDE_RATE))
+    X = pilot.inputs(problem.features[rng.permutation(len(problem))[: tuning.PILOT_ROWS]])
     forward = pilot.forward(descent.average, X)
     # With random signs, one backward pass serves all outputs.
     signs = rng.choice(np.array([-1, 1], np.float32), forward.a[-1].shape)

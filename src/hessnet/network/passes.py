@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 LEAST_ROWS = 64
 _MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
-_LEAST_JOB_ROWS, _LEAST_JOB_WORK = 400, 2.5e8  # below which a job ends before compiling has paid
+_LEAST_JOB_WORK = 1e7  # below which a job ends before compiling has paid
 _MOST_PROGRAMS = 256
 
 _steps = ContextVar("steps", default=0)  # of the job that is running; 0 outside any
@@ -54,14 +54,18 @@ class _Network(Protocol):
 
 
 class Pass:
-    def __init__(self, network: _Network, function: Callable[..., Any], cost: Cost) -> None:
-        self.network, self.function, self.cost = network, function, cost
+    """Unless its weights come `packed`, the function gets each array of them as it is."""
+
+    def __init__(
+        self, network: _Network, function: Callable[..., Any], cost: Cost, *, packed: bool = True
+    ) -> None:
+        self.network, self.function, self.cost, self._packed = network, function, cost, packed
         self._bound: dict[Any, _Compiled | None] = {}
         small = cost.values <= _MOST_VALUES and cost.total <= _MOST_TOTAL
         self._traceable = small and all(isinstance(choice, str) for choice in network.activation)
 
     def compiles(self, rows: Rows, like: Array, *, summed: bool = True) -> bool:
-        """The one rule for whether compiling, which takes some 150 ms, will pay.
+        """The one rule for whether compiling, which takes 10 to 100 ms, will pay.
 
         A user's own call is taken to be one of many. In a `job`, only the sums over a network
         with hidden layers are repeated: those are its training.
@@ -72,7 +76,7 @@ class Pass:
             return can_compile()
         repeats = steps if summed and self.network.activation else 1
         work = repeats * rows.count * self.network.layout.full_size
-        return rows.count >= _LEAST_JOB_ROWS and work >= _LEAST_JOB_WORK and can_compile()
+        return work >= _LEAST_JOB_WORK and can_compile()
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
         """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""
@@ -92,6 +96,13 @@ class Pass:
             return rows.sum(self._on_arrays(vectors), self.cost)
         return compiled.program.sums(compiled.totals(rows, vectors))
 
+    def sum_at_once(self, rows: Rows, vectors: list[Array]) -> dict[Any, Array]:
+        """The same for a few rows, as one block on this thread. No name may come twice."""
+        block = Block(0, rows.columns)
+        if not (compiled := self._compiled(rows, vectors)):
+            return dict(self._on_arrays(vectors)(block))
+        return compiled.program.sums(compiled.block_totals(block, vectors))
+
     def by_weights(self, rows: Rows, vectors: list[Array]) -> tuple[Array, float]:
         """The layers' sums as one packed vector, and the error if the pass gives it."""
         if not (compiled := self._compiled(rows, vectors)):
@@ -106,7 +117,7 @@ class Pass:
         return totals.take(weights, mode="wrap"), error
 
     def _on_arrays(self, vectors: list[Array]) -> Callable[[Block], Any]:
-        matrices = [self.network.layout.split(vector) for vector in vectors]
+        matrices = list(map(self.network.layout.split, vectors)) if self._packed else vectors
         return lambda block: self.function(self.network, block.columns, *matrices)
 
     def _compiled(
@@ -153,12 +164,11 @@ class _Compiled:
     """Where the totals hold each weight's sum, and the error's."""
 
     def totals(self, rows: Rows, vectors: list[np.ndarray]) -> np.ndarray:
-        def add(block: Block) -> Terms:
-            totals = np.zeros(self.program.n_totals, vectors[0].dtype)
-            self.run(block, vectors, totals)
-            return (("totals", totals),)
+        return rows.sum(lambda block: [(0, self.block_totals(block, vectors))], self.cost)[0]
 
-        return rows.sum(add, self.cost)["totals"]
+    def block_totals(self, block: Block, vectors: list[np.ndarray]) -> np.ndarray:
+        self.run(block, vectors, totals := np.zeros(self.program.n_totals, vectors[0].dtype))
+        return totals
 
     def run(self, block: Block, vectors: list[np.ndarray], result: np.ndarray) -> None:
         dtype = result.dtype
