@@ -138,6 +138,7 @@ CENTRING_ROWS = 200  # at so many, the rows' mean and the fitted errors' shape c
 HEAVIEST = 3  # times most rows' weight; however often a row counts, it shows one error
 INPUT_POINTS = 128  # stand for the inputs' errors; fewer would blur a 95% interval
 AVERAGED_AWAY, MOST_AVERAGED = 0.8, 0.5  # of one network's chance error, by others of its kind
+STAND_INS, STAND_IN_ROWS = 2, 400  # of a kind, from so many rows: then most of a bar is noise
 MANY_GAPS = 12  # in a column, from which the errors that they cause show in the noise
 
 # Outliers
@@ -145,6 +146,7 @@ OUTLIER_DEVIATIONS = 8.0  # robust ones, of the held-out errors: no usual tail r
 MOST_OUTLIERS = 0.1  # of the rows; more than that is a long tail, not a few mistakes
 DOMINANT_SHARE = 0.4  # of the squared error; slighter outliers do not repay new trials
 OUTLIER_NEIGHBOURS, OUTLIER_ROUNDS = 4, 3  # a huge outlier can hide a smaller one
+CHANCE_MEETINGS = 0.001  # far rows meet in threes, and more where they are likelier
 OUTLIER_GAIN = 0.2  # in the log of the other rows' squared error, for the new trials to stand
 OUTLIER_BANDS, BAND_ROWS = 10, 25  # of like predictions, since the noise may grow with them
 EVENT_PILE = 0.25  # of the targets; if so many are one value, the others are events

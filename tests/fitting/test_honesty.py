@@ -83,7 +83,8 @@ def test_a_lone_good_run_in_a_corner_is_kept():
     assert model.predict(X[-1:])[0] == pytest.approx(y[-1], abs=6)
 
 
-def test_breakdowns_count_in_the_mean_the_deviation_and_the_quantiles():
+@pytest.mark.parametrize("seed", [0, 1])
+def test_breakdowns_count_in_the_mean_the_deviation_and_the_quantiles(seed):
     rng = np.random.default_rng(0)
     X = rng.random((1500, 2))
     y = (
@@ -91,7 +92,10 @@ def test_breakdowns_count_in_the_mean_the_deviation_and_the_quantiles():
         + rng.normal(0, 0.1, 1500)
         + rng.binomial(1, 0.1 * X[:, 0]) * rng.normal(40, 4, 1500)
     )
-    model, at = hn.Regressor(**SMALL, family="real").fit(X, y), np.array([[0.8, 0.5]])
+    model, at = (
+        hn.Regressor(**SMALL, family="real", random_state=seed).fit(X, y),
+        np.array([[0.8, 0.5]]),
+    )
     mean, std = model.predict(at, return_std=True)
     assert (mean[0], std[0]) == pytest.approx((0.5 + 3.2, 40 * (0.08 * 0.92) ** 0.5), rel=0.3)
     assert model.predict_quantile(at, 0.5)[0] == pytest.approx(0.5, abs=0.1)

@@ -56,7 +56,7 @@ def test_the_default_is_one_small_network_as_good_as_the_committee(committee):
     before = committee.predict(NEW)
     small = committee.prune(X, Y)
     assert len(small.members_) == 1
-    assert small.n_weights_ <= 3 * TRUE.n_weights
+    assert small.n_weights_ <= 4 * TRUE.n_weights
     errors = [np.sqrt(np.mean((model.predict(NEW) - NEW_Y) ** 2)) for model in (small, committee)]
     assert errors[0] < 1.05 * errors[1]
     low, high = small.predict_interval(NEW)

@@ -11,7 +11,7 @@ from hessnet.arrays.namespace import Array, empty, identity, namespace
 from hessnet.arrays.threads import parallel_map, single_blas
 
 _SMALL = 48
-_PANEL = 96
+_PANEL, _THIN = 96, 32
 _FEW_COLUMNS = 6  # up to which a product with each is quicker than one with all
 
 
@@ -93,7 +93,9 @@ def _invert_into(inverse: np.ndarray, factor: np.ndarray) -> None:
 def lower_times(lower: Array, columns: Array) -> Array:
     """`lower @ columns` in panels, which skips most of the zeros."""
     if type(columns) is not np.ndarray:
-        return lower @ columns
+        ends = range(height := max(_THIN, len(lower) // 16), len(lower) + height, height)
+        panels = [lower[end - height : end, :end] @ columns[..., :end, :] for end in ends]
+        return namespace(columns).concat(panels, axis=-2)
     if columns.ndim == 3 and columns.shape[-1] == 1:  # one row's column for each seed
         if len(columns) > _FEW_COLUMNS:
             return lower_times(lower, columns[..., 0].T).T[..., None]

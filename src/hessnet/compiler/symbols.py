@@ -85,6 +85,8 @@ class Tape:
 
     def matmul(self, left: Any, right: Any) -> Any:
         left = self.symbol(left)
+        if not left.shared and isinstance(right, Symbol) and right.shared:  # a row times weights
+            return self.matmul(right.T, left[..., None])[..., 0]
         if not left.shared:
             return RowSum(left.ids[..., 0], self.lines(right)[..., 0, :])
         shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], 1)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import bdtrc
 
 from hessnet import tuning
 from hessnet.fit.search import Search
@@ -154,8 +155,8 @@ def _suspects(selection: Selection, rows: CodedRows, events: np.ndarray) -> np.n
         distinct = np.unique(np.c_[features, errors][present], axis=0, return_index=True)[1]
         search = NearestNeighbors(n_neighbors=min(len(distinct), 1 + tuning.OUTLIER_NEIGHBOURS))
         search.fit(features[distinct := present[distinct]])
-        near = errors[distinct[search.kneighbors(features[own], return_distance=False)], k]
-        alike = np.median(near * np.sign(errors[own, k, None]), axis=1)
+        near = distinct[search.kneighbors(features[own], return_distance=False)]
+        alike = _are_missed_alike(errors[own, k], errors[near, k], far[near, k], len(present))
         others = np.setdiff1d(present, own)
         search, some = (
             NearestNeighbors(n_neighbors=1).fit(features[others]),
@@ -166,9 +167,22 @@ def _suspects(selection: Selection, rows: CodedRows, events: np.ndarray) -> np.n
             spacing > 0
         )
         height = tuning.FEATURE_HEIGHT * selection.problem.targets[others, k].std()
-        sizes = np.abs(errors[own, k])
-        far[own, k] = (sizes > tuning.OUTLIER_DEVIATIONS * alike) & ~(alone & (sizes < height))
+        far[own, k] = ~alike & ~(alone & (np.abs(errors[own, k]) < height))
     return far
+
+
+def _are_missed_alike(own: np.ndarray, near: np.ndarray, far: np.ndarray, rows: int) -> np.ndarray:
+    """For each far error, whether most of the `near` ones, which include it, are large too.
+
+    Scattered events meet by chance, so `far` neighbours count only if they meet more often.
+    """
+    with_far, without = (
+        np.median(each / own[:, None], axis=1) >= 1 / tuning.OUTLIER_DEVIATIONS
+        for each in (near, near * (~far | (near == own[:, None])))
+    )
+    meeting = bdtrc(tuning.OUTLIER_NEIGHBOURS // 2 - 1, tuning.OUTLIER_NEIGHBOURS, len(own) / rows)
+    by_chance = bdtrc((with_far & ~without).sum() - 1, len(own), meeting)
+    return with_far if by_chance < tuning.CHANCE_MEETINGS else without
 
 
 def _without_tails(aside: np.ndarray, errors: np.ndarray) -> np.ndarray:

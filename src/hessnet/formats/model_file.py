@@ -212,6 +212,7 @@ def _member_node(member: Member) -> Node:
     return {
         "recipe": member.recipe,
         "share": member.share,
+        "variance_factor": member.variance_factor,
         "projection": parts.PROJECTION.write(member.projection),
         "minibatches": parts.MINIBATCHES.write(member.minibatches),
         "network": parts.NETWORK.write(member.network),
@@ -236,7 +237,9 @@ def _member(node: Node) -> Member:
         NUMBER.read(node["log_likelihood"]),
     )
     fixed = parts.PROJECTION.read(node["projection"]), parts.MINIBATCHES.read(node["minibatches"])
-    return Member(TEXT.read(node["recipe"]), NUMBER.read(node["share"]), posterior, *fixed)
+    share, factor = NUMBER.read(node["share"]), NUMBER.read(node["variance_factor"])
+    require(factor >= 0, "a member's variance counts less than not at all")
+    return Member(TEXT.read(node["recipe"]), share, posterior, *fixed, factor)
 
 
 def _covariance_node(covariance: Inverse) -> Node:

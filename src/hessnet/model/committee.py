@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array, as_float32_holds
+from hessnet import tuning
+from hessnet.arrays.namespace import Array, as_float32_holds, squared_lengths
 from hessnet.arrays.rows import in_blocks
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.posterior import Posterior
@@ -40,6 +41,8 @@ class Member:
     posterior: Posterior
     projection: Projection
     minibatches: Minibatches | None = None
+    variance_factor: float = 1.0
+    """How often its variance counts in error bars: 0 where others of its kind stand in for it."""
 
     @property
     def network(self) -> Network:
@@ -77,13 +80,33 @@ class Member:
         return self.projection.pulled_back(features, own)
 
     def moments(self, features: Array) -> Array:
-        """The mean and the variance of its a, each shaped (K, N)."""
-        return self.posterior.moments(self.inputs(features))
+        """The mean of its a and the variance that counts, each shaped (K, N)."""
+        if not self.variance_factor:
+            return (mean := self.outputs(features).T), 0 * mean
+        mean, variance = self.posterior.moments(self.inputs(features))
+        return mean, self.variance_factor * variance
 
 
 class Committee(tuple[Member, ...]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Committee, (tuple(self),)
+
+    def with_stand_ins(self, features: np.ndarray) -> "Committee":
+        """A variance costs the square of the weights, so a few of each kind give that of all.
+
+        They are scaled to agree with all on these rows. A class's probability needs each one's own.
+        """
+        members = [replace(member, variance_factor=1.0) for member in self]
+        if self[0].network.likelihood.inverse_link:
+            return Committee(members)
+        typical = np.array([np.median(m.share * m.moments(features)[1], axis=1) for m in members])
+        for recipe in {member.recipe for member in members}:
+            kind = np.flatnonzero([member.recipe == recipe for member in members])
+            few = [run[len(run) // 2] for run in np.array_split(kind, tuning.STAND_INS) if len(run)]
+            ratio = np.median((typical[kind].sum(0) + 1e-300) / (typical[few].sum(0) + 1e-300))
+            for n in kind:
+                members[n] = replace(members[n], variance_factor=float(ratio * (n in few)))
+        return Committee(members)
 
     def outputs(self, features: Array) -> Array:
         """The members' moderated a, summed by their shares: (N, K)."""
@@ -122,21 +145,20 @@ class Committee(tuple[Member, ...]):
         wide = many and any(member.projection.layers for member in self)
         return parallel_map(function, self) if wide else map(function, self)
 
-    def _own_moments(self, features: Array) -> tuple[Array, Array]:
+    def _own_moments(self, features: Array) -> tuple[Array, ...]:
         """Each member's `moments`, shaped (members, K, rows)."""
-        exact = [form for m in self if isinstance(form := m.posterior.covariance, Exact)]
-        if len(exact) < len(self) or not self._merges(features):
-            means, variances = zip(
-                *self._each(lambda m: m.moments(features), features), strict=True
-            )
-            return np.stack(means), np.stack(variances)
+        if not (self._is_exact and self._merges(features)):
+            each = self._each(lambda m: m.moments(features), features)
+            return tuple(map(np.stack, zip(*each, strict=True)))
         centred = self[0].network.likelihood.centred
         outputs = self._merged.outputs(forward := self._merged.forward(features))
         seeds = centred(np.eye(outputs.shape[1])[:, :, None])
-        each = zip(exact, self._merged.by_weights(forward, seeds), strict=True)
-        whitened = np.concatenate([form.whiten_columns(columns) for form, columns in each], axis=1)
-        squares = np.add.reduceat(whitened * whitened, self._starts, axis=1)
-        return centred(outputs), squares.swapaxes(0, 1)
+        variances, by_weights = np.zeros(outputs.shape), self._merged.by_weights(forward, seeds)
+        for member, columns, variance in zip(self, by_weights, variances, strict=True):
+            if member.variance_factor:
+                whitened = cast(Exact, member.posterior.covariance).whiten_columns(columns)
+                variance += member.variance_factor * squared_lengths(whitened)
+        return centred(outputs), variances
 
     def _merges(self, features: Array) -> bool:
         few = type(features) is np.ndarray and len(features) <= FEW_ROWS
@@ -151,5 +173,5 @@ class Committee(tuple[Member, ...]):
         return np.array([member.share for member in self])
 
     @cached_property
-    def _starts(self) -> np.ndarray:
-        return np.cumsum([0, *(len(member.w) for member in self[:-1])])
+    def _is_exact(self) -> bool:
+        return all(isinstance(member.posterior.covariance, Exact) for member in self)

@@ -71,14 +71,16 @@ class Model:
     @classmethod
     def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> "Model":
         """With the region, relevance and background of its training `rows` and their `features`."""
-        fields["members"] = Committee(member.compact() for member in fields["members"])
+        some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
+        members = Committee(member.compact() for member in fields["members"])
+        many = fields["n_rows"] >= tuning.STAND_IN_ROWS
+        fields["members"] = members.with_stand_ins(some) if many else members
         encoder, target = (
             fields["encoder"],
             fields["target"].centred(features, fields["members"], rows),
         )
         own, shown = effects(fields["members"], target, encoder, features)
         fields["target"] = target.with_effects(own, encoder, fields["n_rows"])
-        some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
         slopes = np.sqrt((fields["members"].slopes(some) ** 2).mean((0, 1)))
         fields["region"] = Region.around(features, encoder, slopes, rows.censored)
         fields |= {"relevance": np.sqrt((shown**2).mean(1)), "background": None}

@@ -17,14 +17,13 @@ from hessnet.arrays.namespace import Array
 from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Block, Cost, Rows, Terms
 from hessnet.arrays.threads import compiler_lock, limited_threads
 from hessnet.compiler.availability import can_compile
-from hessnet.network.layout import Layout
 
 if TYPE_CHECKING:
     from hessnet.compiler.program import Program
 
 LEAST_ROWS = 64
 _MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
-_LEAST_JOB_WORK = 1e7  # below which a job ends before compiling has paid
+_LEAST_JOB_WORK, _LEAST_TRAINING_WORK = 2e8, 3e7  # below, a job ends before compiling has paid
 _MOST_PROGRAMS = 256
 
 _steps = ContextVar("steps", default=0)  # of the job that is running; 0 outside any
@@ -46,8 +45,8 @@ def job(threads: int = 0, *, steps: int = 400) -> Iterator[None]:
 
 
 class _Network(Protocol):
-    layout: Layout
-    activation: tuple[Any, ...]
+    @property
+    def activation(self) -> tuple[Any, ...]: ...
 
     @property
     def graph(self) -> tuple[Any, ...]: ...
@@ -59,7 +58,8 @@ class Pass:
     def __init__(
         self, network: _Network, function: Callable[..., Any], cost: Cost, *, packed: bool = True
     ) -> None:
-        self.network, self.function, self.cost, self._packed = network, function, cost, packed
+        self.network: Any = network
+        self.function, self.cost, self._packed = function, cost, packed
         self._bound: dict[Any, _Compiled | None] = {}
         small = cost.values <= _MOST_VALUES and cost.total <= _MOST_TOTAL
         self._traceable = small and all(isinstance(choice, str) for choice in network.activation)
@@ -68,15 +68,16 @@ class Pass:
         """The one rule for whether compiling, which takes 10 to 100 ms, will pay.
 
         A user's own call is taken to be one of many. In a `job`, only the sums over a network
-        with hidden layers are repeated: those are its training.
+        with hidden layers are repeated: those are its training, which gains more as its calls
+        are short.
         """
         if rows.count < LEAST_ROWS or not self._traceable or type(like) is not np.ndarray:
             return False
         if not (steps := _steps.get()):
             return can_compile()
-        repeats = steps if summed and self.network.activation else 1
-        work = repeats * rows.count * self.network.layout.full_size
-        return work >= _LEAST_JOB_WORK and can_compile()
+        training = summed and self.network.activation
+        least = _LEAST_TRAINING_WORK / steps if training else _LEAST_JOB_WORK
+        return rows.count * self.cost.products >= least and can_compile()
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
         """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hessnet.arrays.namespace import Array, cast, take
-from hessnet.arrays.rows import in_blocks
+from hessnet.arrays.rows import Cost, Rows
 from hessnet.network.activations import ACTIVATIONS
-
-_BLOCK_ROWS = 256  # so that the layers stay in the cache
+from hessnet.network.passes import LEAST_ROWS, Pass
 
 
 class FixedLayer(NamedTuple):
@@ -34,13 +33,26 @@ class Projection:
     layers: tuple[FixedLayer, ...] = ()
 
     def __call__(self, features: Array) -> Array:
-        if type(features) is np.ndarray and self.layers:
-            return in_blocks(self._through, features, rows=_BLOCK_ROWS)
-        return self._through(features)
+        arrays = [array for layer in self.layers for array in layer[:2]]
+        if type(features) is not np.ndarray or not arrays or len(features) < LEAST_ROWS:
+            return self._through([features], *arrays)
+        units, arrays = [len(b) for b in arrays[1::2]], [cast(a, features) for a in arrays]
+        cost = Cost(features.shape[1] + 6 * sum(units), sum(array.size for array in arrays))
+        through = Pass(self, Projection._through, cost, packed=False)
+        return through.map(Rows(features), arrays, (units[-1],))
 
-    def _through(self, features: Array) -> Array:
-        z = self._picked(features)
-        for layer in self.layers:
+    @property
+    def activation(self) -> tuple[str, ...]:
+        return tuple(layer.activation for layer in self.layers)
+
+    @property
+    def graph(self) -> tuple[Any, ...]:
+        return self.activation, self.picks is None or self.picks.tobytes()
+
+    def _through(self, columns: Sequence[Array], *arrays: Array) -> Array:
+        """A pass, which gets each layer's weights and biases."""
+        z = self._picked(columns[0])
+        for layer in map(FixedLayer, arrays[::2], arrays[1::2], self.activation):
             z = ACTIVATIONS[layer.activation].value(layer.a(z))
         return z
 

@@ -42,7 +42,9 @@ def render(recording: Recording, _name: str) -> bytes:
         usage.append(f"Its array takes {8 * loops.size:,} bytes of stack.")
         definitions = [*_C.definitions({loop.operation for loop in loops.loops}), ""]
         for table in loops.tables:
-            kind, rows = "int" if table.holds_places else "double", ",\n    ".join(table.lines(","))
+            short = table.fits_float32
+            kind = "int" if table.holds_places else "float" if short else "double"
+            rows = ",\n    ".join(table.lines(",", float32=short))
             definitions.append(f"static const {kind} c{table.number}[] = {{{rows}}};")
         first, last = f"double v[{loops.size}];", f"y[i] = {_at(loops.outputs)};"
         lines = [first, _each(last_input + 1, "v[i] = x[i];"), *map(_loop, loops.loops)]

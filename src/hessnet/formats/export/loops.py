@@ -22,9 +22,15 @@ class StoredTable(NamedTuple):
     def holds_places(self) -> bool:
         return are_ids(self.entries)
 
-    def lines(self, separator: str) -> list[str]:
-        """Row by row, in lines of a moderate length."""
-        texts = [repr(value) if value else "0" for value in self.entries.ravel().tolist()]
+    @property
+    def fits_float32(self) -> bool:
+        with np.errstate(over="ignore"):
+            return not self.holds_places and np.all(self.entries.astype("f") == self.entries).item()
+
+    def lines(self, separator: str, *, float32: bool = False) -> list[str]:
+        """Row by row, in lines of a moderate length. In `float32`, with C's suffix for that."""
+        values = self.entries.astype("f").ravel() if float32 else self.entries.ravel().tolist()
+        texts = [f"{value!s}{'f' * float32}" if value else "0" for value in values]
         return [separator.join(texts[n : n + 16]) for n in range(0, len(texts), 16)]
 
 

@@ -46,8 +46,11 @@ class _Named(Member):
         return self._forward(features).a[-1].T
 
     def moments(self, features: Any) -> Any:
+        if not self.variance_factor:
+            return (mean := self.outputs(features).T), np.zeros(mean.shape)
         mean, variance = self.posterior.moments_of(self._forward(features))
-        return mean, features.tape.name(variance, f"{self.prefix}variance")
+        variance = features.tape.name(variance, f"{self.prefix}variance")
+        return mean, variance if self.variance_factor == 1 else self.variance_factor * variance
 
     def _forward(self, features: Any) -> Forward:
         layout, name = self.network.layout, features.tape.name
