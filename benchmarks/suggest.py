@@ -240,6 +240,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--learning", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=PROBLEMS, default=PROBLEMS)
     options, ratios = parser.parse_args(), []
     print(machine())
     if options.learning:
@@ -267,7 +268,8 @@ def main():
         + "|---" * 8
         + "|"
     )
-    for name, problem in PROBLEMS.items():
+    for name in options.only:
+        problem = PROBLEMS[name]
         jobs = [
             (problem, choose, s)
             for choose in (by_botorch, by_hessnet, at_random)

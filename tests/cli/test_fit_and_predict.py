@@ -167,6 +167,35 @@ def test_test_rows_with_a_new_class_count_as_wrong(fit):
     assert fit(TABLE, "--test", test, target="alloy")["test"]["error_rate"] == 1
 
 
+@pytest.mark.parametrize("target", ["wear", "alloy"])
+def test_test_rows_in_many_blocks_score_as_in_one(fit, monkeypatch, target):
+    table = pd.concat([TABLE] * 30, ignore_index=True)
+    table = table.assign(load=table.load + RNG.normal(0, 1, len(table)) * table.index)
+    table.loc[1200:1500, target] = None
+    test = saved(table, "test.csv")
+    whole = fit(TABLE, "--test", test, target=target)["test"]
+    monkeypatch.setattr(table_module, "BLOCK_CELLS", 1)
+    matched = Matched(hn.load("t.hessnet").model_, Path(test), Options())
+    assert len(matched.parts(None)[0].loaders) > 1
+    pooled = fit(TABLE, "--test", test, target=target)["test"]
+    assert pooled["rows"] == 1800 - 301
+    assert np.hstack([*pooled.values()]) == pytest.approx(np.hstack([*whole.values()]))
+
+
+def test_prune_checks_all_rows_and_works_on_a_sample(fit, monkeypatch, capsys):
+    fit(TABLE)
+    monkeypatch.setattr(table_module, "BLOCK_CELLS", 1)
+    monkeypatch.setattr("hessnet.analysis.distillation._MOST_ROWS", 40)
+    assert run(["prune", "t.hessnet", "t.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["rows"] == N
+    X = TABLE.drop(columns="wear")
+    whole, small = (hn.load(f"t{n}.hessnet").predict(X, return_std=True) for n in ("", ".pruned"))
+    assert small[0] == pytest.approx(whole[0], abs=0.1)
+    assert small[1] == pytest.approx(whole[1], rel=0.3)
+    assert run(["prune", "t.hessnet", saved(TABLE[:-1], "short.csv")]) == 2
+    assert "had 60 rows, not 59" in capsys.readouterr().err
+
+
 def test_groups_are_held_out_whole(fit):
     """A batch's own offset can be learnt from its other rows, but not from other batches."""
     batch = np.arange(N) // 6

@@ -8,7 +8,7 @@ from problems import assert_close, compiling, random_problem
 
 import hessnet as hn
 from hessnet.arrays.namespace import erfc
-from hessnet.compiler import program
+from hessnet.compiler import machine, program
 from hessnet.compiler.emitter import Registers
 from hessnet.network import passes
 
@@ -37,6 +37,16 @@ def assert_same_both_ways(net, loss, w, X):
     assert all(passes._programs.values())
 
 
+def test_networks_of_other_sizes_share_their_kernels():
+    rng, compiled = np.random.default_rng(0), []
+    for sizes in [20, 24, 1], [33, 48, 1]:
+        net, X = hn.Network(sizes), rng.normal(size=(100, sizes[0]))
+        loss, w = hn.Loss(net, X, X[:, 0]), net.init(0)
+        assert_close(loss.gradient(w), loss.row_gradients(w).sum(0))
+        compiled.append(len(machine._addresses))
+    assert compiled[0] == compiled[1] > 0
+
+
 @pytest.mark.parametrize("seed", [*range(14), 100, 101])
 def test_random_graphs(seed):
     p = random_problem(seed, rows=64 + 41 * (seed % 50), custom=False)
@@ -50,8 +60,8 @@ def test_random_graphs(seed):
     [((64, 32), "float32"), ((64, 32), "float64"), ((32, 16), "float32"), ((16, 16), "float64")],
 )
 def test_wide_layers_and_labels_on_each_kind_of_processor(registers, dtype, monkeypatch):
-    machine = program.host()[1]
-    monkeypatch.setattr(program, "host", lambda: (Registers(*registers), machine))
+    processor = program.host()[1]
+    monkeypatch.setattr(program, "host", lambda: (Registers(*registers), processor))
     monkeypatch.setattr(passes, "_programs", {})
     rng = np.random.default_rng(0)
     net = hn.Network([19, 300, 5], activation="softplus", output="softmax", skips=[(0, 2)])

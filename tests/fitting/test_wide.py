@@ -16,6 +16,7 @@ from hessnet.fit.recipes import Recipe
 from hessnet.fit.search import Candidate
 from hessnet.fit.wide import Wide, train
 from hessnet.model.committee import Committee
+from hessnet.network import passes
 from hessnet.network.projection import FixedLayer, Projection
 from hessnet.optimize.minibatch import falling_rates
 from hessnet.targets.numbers import Numbers
@@ -35,6 +36,27 @@ def stepped():
 
 def problem_of(X, y):
     return Problem(X, y[:, None], np.ones((len(X), 1)), "linear")
+
+
+def test_many_rows_go_through_a_projection_as_single_ones_do(stepped):
+    model = stepped.model_
+    projection = next(member.projection for member in model.members if member.minibatches)
+    features = model.encoder.features(stairs(100, 1)[0])
+    assert_close(projection(features), np.concatenate([projection(row[None]) for row in features]))
+    assert any(key[0] == projection.graph and passes._programs[key] for key in passes._programs)
+
+
+def test_two_members_of_a_kind_stand_in_for_the_variances_of_all(stepped):
+    members, X = stepped.model_.members, stairs(200, 1)[0]
+    counting = [member.recipe for member in members if member.variance_factor]
+    assert max(map(counting.count, counting)) == 2
+    assert len(counting) < len(members)
+    every = Committee(replace(member, variance_factor=1.0) for member in members)
+    features = stepped.model_.encoder.features(X)
+    (mean, variance), expected = members.moments(features), every.moments(features)
+    assert_close(mean, expected[0])
+    assert np.median(variance / expected[1]) == pytest.approx(1, abs=0.1)
+    assert_close(members.moments(features[:1])[1], variance[:1], 1e-8)
 
 
 def test_a_projection_by_hand_and_by_differences():

@@ -12,18 +12,19 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hessnet.analysis.students import DECAY, MOST_WEIGHTS, TEST_ROWS, Student, smallest_student
-from hessnet.analysis.training_rows import require_training_rows
+from hessnet.analysis.training_rows import training_sample
+from hessnet.arrays.parts import Parts
 from hessnet.bayes.posterior import laplace
 from hessnet.bayes.prior import Prior
 from hessnet.bayes.pruning import check_pruning
 from hessnet.data.encoding import Encoder
 from hessnet.fit.runner import Progress
-from hessnet.fit.table import at_full_weight, counted
+from hessnet.fit.table import at_full_weight
 from hessnet.model.committee import PRUNED, Committee, Member
 from hessnet.model.model import Model
 from hessnet.network.passes import job
 from hessnet.targets.base import SoftLabels, Unseen
-from hessnet.targets.problem import CodedRows, Problem
+from hessnet.targets.problem import Problem
 from hessnet.targets.stacking import least_cross_entropy
 
 MADE_UP_ROWS, _MADE_UP_CELLS = (8000, 24_000), 2_000_000
@@ -32,22 +33,23 @@ _EXACT_SHARE = 0.25  # are real rows, where a committee is at its most particula
 _ON_NEW_ROWS = 1.5  # times the excess on made-up rows, since some real ones lie further out
 _NEIGHBOURS = 12
 _REAL_ROWS = 4000  # that the made-up ones start from
+_MOST_ROWS = 50_000  # that stand in for a longer table
 _DISTANCE_AXES = 24
 
 
 def pruned(
     model: Model,
-    rows: CodedRows,
+    parts: Parts,
     progress: Progress,
     tolerance: float = 0.02,
     keep: float | None = None,
     remove: str = "weights",
     method: str = "surgeon",
 ) -> Model:
-    """`rows` are the training table. The settings are those of `Regressor.prune`."""
+    """`parts` are the training table. The settings are those of `Regressor.prune`."""
     options: dict[str, Any] = {"keep": keep, "remove": remove, "method": method}
     check_pruning(tolerance=tolerance, **options)
-    require_training_rows(model, rows := counted(rows))
+    rows = training_sample(model, parts, _MOST_ROWS)
     target, real = model.target, model.problem(at_full_weight(rows))
     features = model.encoder.features(nearby_rows(rows.coded, model.encoder))
     with job(model.settings.threads(features)):
@@ -58,7 +60,7 @@ def pruned(
         labels = target.soft_labels(features, teacher, on_real, tolerance, model.validation)
         labels = labels._replace(allowed=labels.allowed / _ON_NEW_ROWS)
         student = smallest_student(labels, model, real, progress, options)
-        members, some = _committee_of(student, labels, real), slice(TEST_ROWS)
+        members, some = _committee_of(student, labels, real, model.n_rows), slice(TEST_ROWS)
         unseen = Unseen(labels.problem.on_rows(some), *members.moments(features[some]))
         target = target.for_student(teacher.on_rows(some), unseen)
         validation = target.with_excess(model.validation, _ON_NEW_ROWS * student.excess)
@@ -86,7 +88,7 @@ def nearby_rows(coded: np.ndarray, encoder: Encoder) -> np.ndarray:
     return made
 
 
-def _committee_of(student: Student, labels: SoftLabels, real: Problem) -> Committee:
+def _committee_of(student: Student, labels: SoftLabels, real: Problem, n_rows: int) -> Committee:
     """Where targets have noise, the real rows and that noise say how certain the weights are.
 
     Probabilities of classes are moderated already, so there the made-up rows give the posterior,
@@ -102,5 +104,6 @@ def _committee_of(student: Student, labels: SoftLabels, real: Problem) -> Commit
         return Committee([replace(member, share=float(share))])
     loss, prior = real.loss(network, projection), Prior.weight_decay(network, len(w) / (1 + w @ w))
     beta = np.median(problem.weights, axis=0)
-    posterior = laplace(loss.sampled(50_000, 0), w, prior, noise_precision=beta, form=form)
+    loss = loss.scaled(np.array([n_rows / len(real)]))
+    posterior = laplace(loss, w, prior, noise_precision=beta, form=form)
     return Committee([Member(PRUNED, 1.0, posterior, projection)])

@@ -10,6 +10,7 @@ from hessnet.analysis.distillation import pruned
 from hessnet.analysis.training_rows import difference_from_training, ranges
 from hessnet.arrays.devices import checked_device
 from hessnet.arrays.namespace import is_dask
+from hessnet.arrays.parts import Parts
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.evidence import Training
 from hessnet.data.encoding import CATEGORY, MISSING, Encoder
@@ -60,9 +61,8 @@ def refit(
     )
     new = fit(table, settings, Runner(progress, settings.max_seconds))
     if model.is_pruned:
-        return pruned(
-            new, coded_rows(new.schema, new.target, X, y, sample_weight, **known), progress
-        )
+        rows = coded_rows(new.schema, new.target, X, y, sample_weight, **known)
+        return pruned(new, Parts.of([rows]), progress)
     return new
 
 

@@ -2,22 +2,37 @@
 
 import numpy as np
 
+from hessnet.arrays.parts import Parts, joined, lots, rows_of
 from hessnet.fit.table import counted
 from hessnet.model.model import Model
 from hessnet.targets.problem import CodedRows
 
 
 def require_training_rows(model: Model, rows: CodedRows) -> None:
-    if difference := difference_from_training(model, rows):
-        raise ValueError(f"this needs the table that the model was fitted on, {difference}")
+    _require_none(difference_from_training(model, rows))
+
+
+def training_sample(model: Model, parts: Parts, most: int) -> CodedRows:
+    """All the rows that count or about `most` of them, once they are known to be the right ones."""
+    parts, share = parts.mapped(counted), most / model.n_rows
+    counts, ends = zip(*parts.each(lambda rows: (len(rows.coded), _ends(rows.coded))), strict=True)
+    _require_none(_difference(model, sum(counts), np.concatenate(ends)))
+    return joined(parts.each(lambda rows: rows_of(rows, lots(rows.numbers, 0) < share)))
 
 
 def difference_from_training(model: Model, rows: CodedRows) -> str:
     """What shows that these are other rows, in words; empty if nothing does."""
-    if len(coded := counted(rows).coded) != model.n_rows:
-        return (
-            f"which had {model.n_rows:,} rows, not {len(coded):,}; for a changed table, refit first"
-        )
+    return _difference(model, len(coded := counted(rows).coded), coded)
+
+
+def _require_none(difference: str) -> None:
+    if difference:
+        raise ValueError(f"this needs the table that the model was fitted on, {difference}")
+
+
+def _difference(model: Model, count: int, coded: np.ndarray) -> str:
+    if count != model.n_rows:
+        return f"which had {model.n_rows:,} rows, not {count:,}; for a changed table, refit first"
     known = np.array([model.encoder.lowest, model.encoder.highest])
     # The slack allows for a table that has been through float32, or rounded in a file.
     slack = 1e-3 * known[1] - 1e-3 * known[0] + 1e-6 * np.abs(known)
@@ -27,4 +42,8 @@ def difference_from_training(model: Model, rows: CodedRows) -> str:
 
 
 def ranges(coded: np.ndarray) -> np.ndarray:
-    return np.nan_to_num([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+    return np.nan_to_num(_ends(coded))
+
+
+def _ends(coded: np.ndarray) -> np.ndarray:
+    return np.stack([end.reduce(coded, initial=np.nan) for end in (np.fmin, np.fmax)])

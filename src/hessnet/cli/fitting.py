@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from hessnet.analysis.scoring import scores_on
 from hessnet.arrays.devices import checked_device
+from hessnet.arrays.parts import Parts
 from hessnet.cli.cluster import sender
 from hessnet.cli.console import check_model_output, check_output, show
 from hessnet.cli.progress import progress_bar
@@ -102,10 +104,10 @@ def run(
     with sender(scheduler) as send, progress_bar() as progress:
         store = Checkpoint(checkpoint) if checkpoint else None
         runner = Runner(progress, settings.max_seconds, store)
-        table = read_table(data, options, choices.targets)
-        rows = training_rows(table, choices, folder=checkpoint and out.parent, progress=progress)
+        table, folder = read_table(data, options, choices.targets), checkpoint and out.parent
+        rows = training_rows(table, choices, folder=folder, progress=progress)
         notes, coded = [*table.notes, *rows.notes], rows.coded(partial(send, progress))
-        held_back = _test_rows(test, options, coded, notes) if test else None
+        held_back = test and _test_rows(test, options, coded, notes, folder)
         model = fit(coded, replace(settings, family=rows.family), runner)
     assert model.held_out
     if model.stopped_early:
@@ -116,7 +118,7 @@ def run(
     summary = _summary(model, rows) | {
         "notes": notes + stray_notes(strays) + findings,
         "stray_inputs": strays,
-        "test": held_back and _scores(model, held_back),
+        "test": held_back and {"rows": held_back[1], **scores_on(model, held_back[0])},
         "model": str(out),
         "report": page and str(page),
     }
@@ -168,12 +170,14 @@ def _default_name(data: Path) -> Path:
     return Path(f"{name}.hessnet")
 
 
-def _test_rows(path: Path, options: Options, coded: CodedTable, notes: list[str]) -> CodedRows:
+def _test_rows(
+    path: Path, options: Options, coded: CodedTable, notes: list[str], folder: Path | None
+) -> tuple[Parts, int]:
     matched = Matched(coded, path, options.for_another_file())
-    table, examples = matched.table, matched.examples(measured=False)
-    skipped = [f"{examples.without_target:,} rows without a target were skipped"]
-    notes += [f"{path}: {note}" for note in table.notes + skipped * bool(examples.without_target)]
-    return examples.rows
+    parts, count, left = matched.parts(folder, measured=False)
+    skipped = [f"{left:,} rows without a target were skipped"] * bool(left)
+    notes += [f"{path}: {note}" for note in matched.table.notes + skipped]
+    return parts, count
 
 
 def _summary(model: Model, rows: TrainingRows) -> dict[str, Any]:
@@ -206,8 +210,3 @@ def _use(column: Column, description: str) -> str:
     unit = f"number in {column.unit}" if column.unit else ""
     number = "percentage, with 0.51 for 51%" if column.percent else words.get(column.kind, unit)
     return description.removeprefix("skewed ").replace("number", number) if number else description
-
-
-def _scores(model: Model, rows: CodedRows) -> dict[str, Any]:
-    found = model.distribution(rows.coded).given(rows)
-    return {"rows": len(rows.coded), **found.scores(rows.values, rows.weights)}

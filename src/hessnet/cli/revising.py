@@ -5,15 +5,21 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hessnet.analysis.distillation import pruned
 from hessnet.analysis.refit import refit
 from hessnet.cli.console import check_model_output, show, tell
 from hessnet.cli.progress import progress_bar
 from hessnet.cli.summary import revision_as_text, slip_notes
+from hessnet.fit.runner import Progress
+from hessnet.formats.atomic import is_device
 from hessnet.formats.model_file import load, save
 from hessnet.formats.tables import Options
-from hessnet.formats.tables.matching import Matched
+from hessnet.formats.tables.matching import Examples, Matched
+from hessnet.formats.tables.table import Table
 from hessnet.formats.tables.training import groups_of
+from hessnet.model.model import Model
 from hessnet.model.remarks import remarks
 from hessnet.targets.numbers import Numbers
 
@@ -28,31 +34,39 @@ def run(
     check_model_output(out, model, data)
     old = load(model)
     matched = Matched(old, data, options, missing=missing or ())
-    table, rows, group = matched.table, matched.examples(), old.schema.group
-    if isinstance(old.target, Numbers):
-        asked = Numbers.of(old.target.names, rows.rows.values, old.settings.family)
-        asked.require_possible(rows.rows.values, rows.rows.censored, rows.X.index, "line {}")
     with progress_bar() as progress:
         if pruning:
-            new = pruned(old, rows.rows, progress, **pruning)
+            parts, count, left = matched.parts(None if is_device(out) else out.parent)
+            new, slips = pruned(old, parts, progress, **pruning), []
         else:
-            groups = groups_of(table, table.find(group), rows.X.index) if group else None
-            new = refit(old, rows.X, rows.y, groups=groups, progress=progress, **rows.known)
+            rows = matched.examples()
+            new = _refitted(old, matched.table, rows, progress)
+            count, left = len(rows.y), rows.without_target
+            slips = rows.X.index[list(new.outlier_rows)].tolist()
     save(new, out)
     summary = {
         "how": "pruned" if new.is_pruned else "new fit" if new.held_out else "moved",
         "targets": new.target.names,
-        "rows": len(rows.y),
+        "rows": count,
         "rows_before": old.n_rows,
-        "rows_without_target": rows.without_target,
+        "rows_without_target": left,
         "members": len(new.members),
         "weights": new.n_weights,
         "weights_before": old.n_weights,
-        "unused_inputs": [str(name) for name in rows.X.columns[new.relevance == 0]],
+        "unused_inputs": [matched.inputs[d].name for d in np.flatnonzero(new.relevance == 0)],
         "held_out": new.validation,
         "remarks": remarks(new),
         "model": str(out),
         "seconds": round(time.perf_counter() - started, 2),
     }
-    tell(table.notes + slip_notes(rows.X.index[list(new.outlier_rows)].tolist()))
+    tell(matched.table.notes + slip_notes(slips))
     show(json.dumps(summary, indent=2) if as_json else revision_as_text(summary))
+
+
+def _refitted(old: Model, table: Table, rows: Examples, progress: Progress) -> Model:
+    if isinstance(old.target, Numbers):
+        asked = Numbers.of(old.target.names, rows.rows.values, old.settings.family)
+        asked.require_possible(rows.rows.values, rows.rows.censored, rows.X.index, "line {}")
+    group = old.schema.group
+    groups = groups_of(table, table.find(group), rows.X.index) if group else None
+    return refit(old, rows.X, rows.y, groups=groups, progress=progress, **rows.known)

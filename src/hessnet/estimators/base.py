@@ -20,6 +20,7 @@ from hessnet.analysis.second_derivatives import hessian
 from hessnet.analysis.sensitivity import sobol
 from hessnet.analysis.suggestions import Runs, suggest
 from hessnet.arrays.namespace import is_dask, require_shape
+from hessnet.arrays.parts import Parts
 from hessnet.arrays.threads import limited_threads
 from hessnet.bayes.saliency import Method, Part
 from hessnet.data.containers import as_table, plain
@@ -220,8 +221,8 @@ class Estimator(BaseEstimator):
         asks instead for so many weights, units or inputs, or for that fraction of those that the
         network starts with. `remove` and `method` are as in `hessnet.prune`.
         """
-        model, rows = self._current(), self._rows(X, y, sample_weight, **known)
-        return copy(self)._hold(pruned(model, rows, progress, tolerance, keep, remove, method))
+        model, parts = self._current(), Parts.of([self._rows(X, y, sample_weight, **known)])
+        return copy(self)._hold(pruned(model, parts, progress, tolerance, keep, remove, method))
 
     def optimize(
         self,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hessnet.arrays.parts import Parts
 from hessnet.data.schema import Column
 from hessnet.data.text import as_text
 from hessnet.fit.table import CodedTable, coded_rows
@@ -65,6 +66,33 @@ class Matched:
 
     def examples(self, *, measured: bool = True) -> Examples:
         """The rows that have a target. Unless `measured`, columns such as the weights may lack."""
+        targets, measures = self._targets_and_measures(measured)
+        frame = whole_frame(self.table, self.inputs + targets + measures.fields)
+        if not (found := self._examples(frame, targets, measures)):
+            raise self._no_targets()
+        return found
+
+    def parts(self, folder: Path | None, *, measured: bool = True) -> tuple[Parts, int, int]:
+        """The same as coded parts in `folder`, with the counts of rows taken and left out."""
+        (targets, measures), counts = self._targets_and_measures(measured), np.zeros(2, int)
+
+        def read() -> Iterator[CodedRows]:
+            for block in self.table.blocks():
+                fresh = list(map(replace, self.inputs + targets + measures.fields))
+                found = self._examples(frame_of(self.table, fresh, block), targets, measures)
+                if found:
+                    yield found.rows._replace(numbers=counts[0] + found.rows.numbers)
+                counts[:] += len(found.y) if found else 0, len(block.lines)
+
+        parts = Parts.of(read(), folder)
+        if not counts[0]:
+            raise self._no_targets()
+        return parts, int(counts[0]), int(counts[1] - counts[0])
+
+    def _no_targets(self) -> TableError:
+        return TableError(f"{self.table.name} has no row with {listed(self.target.names)}")
+
+    def _targets_and_measures(self, measured: bool) -> tuple[list[Field], Measures]:
         targets, table, columns = self._targets(), self.table, []
         for role, name in self.schema.measures:
             if source := self._source(name):
@@ -76,11 +104,14 @@ class Matched:
             else:
                 table.remarks.append(f"there is no column {name!r}, so --{role} was not applied")
         table.censor(each.source for each in targets)
-        measures, names = Measures(table, columns, targets), [each.name for each in targets]
-        frame = whole_frame(table, self.inputs + targets + measures.fields)
-        rows = frame[frame[names].notna().any(axis=1)]
-        if rows.empty:
-            raise TableError(f"{self.table.name} has no row with {listed(self.target.names)}")
+        return targets, Measures(table, columns, targets)
+
+    def _examples(
+        self, frame: pd.DataFrame, targets: list[Field], measures: Measures
+    ) -> Examples | None:
+        names = [each.name for each in targets]
+        if (rows := frame[frame[names].notna().any(axis=1)]).empty:
+            return None
         values = rows[[each.name for each in measures.fields]].to_numpy(float)
         measures.check(values, np.where(rows[names].isna(), np.nan, 0), rows.index.to_numpy())
         known = measures.known(values)
