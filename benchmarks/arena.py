@@ -18,15 +18,16 @@ from benchmarks.timing import geometric_mean, machine
 
 YARDSTICK = "CAT (default)"
 PRETRAINED = "TABPFN|TABICL|TABDPT|TABFLEX|TABSTAR|MITRA|LIMIX|ORION|ILTM|SAP-RPT|BETA|extreme"
-NAMED = {
-    "TA-TABPFN-3 (default)": "TabPFN-3",
-    "REALMLP_GPU (tuned + ensemble)": "RealMLP, tuned",
-    "REALMLP_GPU (default)": "RealMLP",
-    "AutoGluon 1.4 (best, 4h)": "AutoGluon 1.4",
-    "CAT (tuned + ensemble)": "CatBoost, tuned",
-    YARDSTICK: "CatBoost",
-    "GBM (default)": "LightGBM",
-    "RF (default)": "random forest",
+NAMED = {  # each with its label's offset, in points
+    "hessnet": ("hessnet", -14, 10),
+    "TA-TABPFN-3 (default)": ("TabPFN-3", 16, 6),
+    "REALMLP_GPU (tuned + ensemble)": ("RealMLP, tuned", -18, 8),
+    "REALMLP_GPU (default)": ("RealMLP", 34, 2),
+    "AutoGluon 1.4 (best, 4h)": ("AutoGluon 1.4", 22, 18),
+    "CAT (tuned + ensemble)": ("CatBoost, tuned", -50, 2),
+    YARDSTICK: ("CatBoost", -46, -2),
+    "GBM (default)": ("LightGBM", -20, 14),
+    "RF (default)": ("random forest", 12, -10),
 }
 
 
@@ -92,9 +93,11 @@ def draw(table, path):
         (table.loc[["hessnet"]], "hessnet, on two cores", {"color": "#1559c4", "s": 90}),
     ):
         axes.scatter(rows.seconds, rows["rank"], label=label, **{"s": 20} | style)
-    for method, name in (NAMED | {"hessnet": "hessnet"}).items():
-        place, weight = table.loc[method, ["seconds", "rank"]], "bold" * (name == "hessnet")
-        axes.annotate(name, place, (6, 4), textcoords="offset points", weight=weight or None)
+    line = {"arrowstyle": "-", "color": "#7a8794", "linewidth": 0.6}
+    for method, (name, *offset) in NAMED.items():
+        style = {"ha": "left" if offset[0] > 0 else "right", "va": "center", "arrowprops": line}
+        place = table.loc[method, ["seconds", "rank"]]
+        axes.annotate(name, place, offset, textcoords="offset points", **style)
     axes.set(xscale="log", xlabel="median training time, in seconds", ylim=(len(table), 0))
     axes.set(ylabel=f"mean rank among {len(table)} (1 is best)", xmargin=0.12)
     axes.spines[["top", "right"]].set_visible(False)

@@ -196,6 +196,25 @@ def test_prune_checks_all_rows_and_works_on_a_sample(fit, monkeypatch, capsys):
     assert "had 60 rows, not 59" in capsys.readouterr().err
 
 
+def test_limits_that_come_late_in_a_streamed_table_stay_limits(fit, monkeypatch):
+    fit(TABLE)
+    table = pd.concat([TABLE] * 30, ignore_index=True).astype({"wear": object})
+    table.loc[1790:, "wear"] = ">2"
+    monkeypatch.setattr(table_module, "BLOCK_CELLS", 1)
+    parts, *_ = Matched(hn.load("t.hessnet").model_, Path(saved(table)), Options()).parts(None)
+    assert parts.gathered(lambda rows: rows.censored.ravel().tolist()) == [0] * 1790 + [1] * 10
+
+
+def test_a_bad_second_table_is_refused_before_the_work(fit, capsys):
+    fit(TABLE.assign(n=1), "--weight", "n", "--family", "positive")
+    below = TABLE.assign(n=1, wear=TABLE.wear.where(TABLE.index != 3, -5))
+    assert run(["prune", "t.hessnet", saved(below, "below.csv")]) == 2
+    assert "line 5" in capsys.readouterr().err
+    test = saved(TABLE.assign(n=0), "test.csv")
+    assert run(["fit", "t.csv", "--target", "wear", "--weight", "n", "--test", test]) == 2
+    assert "no row with a weight above 0" in capsys.readouterr().err
+
+
 def test_groups_are_held_out_whole(fit):
     """A batch's own offset can be learnt from its other rows, but not from other batches."""
     batch = np.arange(N) // 6

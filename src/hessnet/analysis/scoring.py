@@ -14,8 +14,6 @@ from hessnet.targets.problem import CodedRows
 def scores_on(model: Model, parts: Parts) -> Scores:
     """As `Predictive.scores` would give them for all the `CodedRows` together."""
     each = [found for found in parts.each(partial(_of_part, model)) if found]
-    if not each:
-        raise ValueError("every row of the test table has a weight of zero")
     scores, present, exact = zip(*each, strict=True)
     pooled = {}
     for name in scores[0]:

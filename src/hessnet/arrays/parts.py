@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from hessnet.arrays.namespace import cast, namespace
+from hessnet.arrays.namespace import Array, cast, namespace, zeros
 from hessnet.arrays.threads import check_cancelled, parallel_map, single_blas
 
 Part: TypeAlias = Any
@@ -83,11 +83,21 @@ def rows_of(part: Part, rows: Any) -> Part:
 
 
 def joined(parts: Iterable[Part]) -> Part:
+    """Where only some parts have a column, it is 0 in the others."""
     first, *others = parts
     if not others:
         return first
-    columns = zip(first, *others, strict=True)
-    return first._make(None if c[0] is None else namespace(c[0]).concat(c) for c in columns)
+    counts = [len(part[0]) for part in (first, *others)]
+    return first._make(_concatenated(each, counts) for each in zip(first, *others, strict=True))
+
+
+def _concatenated(pieces: Sequence[Array], counts: list[int]) -> Array:
+    if (like := next((piece for piece in pieces if piece is not None), None)) is None:
+        return None
+    each = zip(pieces, counts, strict=True)
+    return namespace(like).concat(
+        [zeros((n, *like.shape[1:]), like) if p is None else p for p, n in each]
+    )
 
 
 def coalesced(parts: Iterable[Part], times: int = 1) -> Iterator[Part]:

@@ -175,6 +175,8 @@ def _test_rows(
 ) -> tuple[Parts, int]:
     matched = Matched(coded, path, options.for_another_file())
     parts, count, left = matched.parts(folder, measured=False)
+    if not any(parts.each(lambda rows: rows.weights.any())):
+        raise ValueError(f"{path} has no row with a weight above 0")
     skipped = [f"{left:,} rows without a target were skipped"] * bool(left)
     notes += [f"{path}: {note}" for note in matched.table.notes + skipped]
     return parts, count

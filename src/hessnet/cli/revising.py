@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ def run(
     matched = Matched(old, data, options, missing=missing or ())
     with progress_bar() as progress:
         if pruning:
-            parts, count, left = matched.parts(None if is_device(out) else out.parent)
+            folder = None if is_device(out) else out.parent
+            parts, count, left = matched.parts(folder, partial(_require_possible, old))
             new, slips = pruned(old, parts, progress, **pruning), []
         else:
             rows = matched.examples()
@@ -63,10 +65,14 @@ def run(
     show(json.dumps(summary, indent=2) if as_json else revision_as_text(summary))
 
 
-def _refitted(old: Model, table: Table, rows: Examples, progress: Progress) -> Model:
+def _require_possible(old: Model, rows: Examples) -> None:
     if isinstance(old.target, Numbers):
         asked = Numbers.of(old.target.names, rows.rows.values, old.settings.family)
         asked.require_possible(rows.rows.values, rows.rows.censored, rows.X.index, "line {}")
+
+
+def _refitted(old: Model, table: Table, rows: Examples, progress: Progress) -> Model:
+    _require_possible(old, rows)
     group = old.schema.group
     groups = groups_of(table, table.find(group), rows.X.index) if group else None
     return refit(old, rows.X, rows.y, groups=groups, progress=progress, **rows.known)

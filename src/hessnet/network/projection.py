@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array, cast, take
+from hessnet.arrays.namespace import Array, as_floats, cast, take
 from hessnet.arrays.rows import Cost, Rows
 from hessnet.network.activations import ACTIVATIONS
 from hessnet.network.passes import LEAST_ROWS, Pass
@@ -36,6 +36,7 @@ class Projection:
         arrays = [array for layer in self.layers for array in layer[:2]]
         if type(features) is not np.ndarray or not arrays or len(features) < LEAST_ROWS:
             return self._through([features], *arrays)
+        features = as_floats(features, "features")
         units, arrays = [len(b) for b in arrays[1::2]], [cast(a, features) for a in arrays]
         cost = Cost(features.shape[1] + 6 * sum(units), sum(array.size for array in arrays))
         through = Pass(self, Projection._through, cost, packed=False)

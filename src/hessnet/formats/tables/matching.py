@@ -1,6 +1,6 @@
 """A table's rows for a fitted model: columns are found by name, and read as in training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,9 @@ class Matched:
             raise self._no_targets()
         return found
 
-    def parts(self, folder: Path | None, *, measured: bool = True) -> tuple[Parts, int, int]:
+    def parts(
+        self, folder: Path | None, watch: Callable[[Examples], Any] = id, *, measured: bool = True
+    ) -> tuple[Parts, int, int]:
         """The same as coded parts in `folder`, with the counts of rows taken and left out."""
         (targets, measures), counts = self._targets_and_measures(measured), np.zeros(2, int)
 
@@ -81,6 +83,7 @@ class Matched:
                 fresh = list(map(replace, self.inputs + targets + measures.fields))
                 found = self._examples(frame_of(self.table, fresh, block), targets, measures)
                 if found:
+                    watch(found)
                     yield found.rows._replace(numbers=counts[0] + found.rows.numbers)
                 counts[:] += len(found.y) if found else 0, len(block.lines)
 
