@@ -8,11 +8,12 @@ import itertools
 import os
 import warnings
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # three libraries share the card
+os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.5")  # PyTorch needs the rest
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # float32 is to mean float32
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import torch
 from torch import func
 
@@ -22,6 +23,7 @@ from benchmarks.derivatives.grid import Case
 from benchmarks.timing import geometric_mean, require_equal, seconds
 
 SIZES = [(10, 26, 25, 1), (15, 45, 47, 4), (20, 80, 77, 1), (30, 126, 122, 6)]
+OPERATIONS = ("hessian", "gauss_newton", "fit")
 STEPS, DAMPING, BLOCK = 10, 100.0, 2000
 
 
@@ -29,8 +31,8 @@ def curvature(operation, case, device):
     w, _, X, targets = case.data()
     loss = hn.Loss(case.network, X, targets, device=device)
     peers = with_torch.contenders(operation, case, device)
-    forms = {name: (finished(call, device), with_torch.flat) for name, call in peers.items()}
-    forms |= {n: (call, with_jax.flat) for n, call in with_jax.contenders(operation, case).items()}
+    forms = {name: finished(call, device) for name, call in peers.items()}
+    forms |= with_jax.contenders(operation, case)
     return finished(lambda: getattr(loss, operation)(w).dense(), device), forms
 
 
@@ -77,7 +79,7 @@ def fit(_, case, device):
     tensors = (torch.asarray(each, device=device) for each in (w, X, targets))
     in_torch = parts(torch, func, lambda f: f, torch_solve, *tensors)
     in_jax = parts(jnp, jax, jax.jit, jax_solve, *map(jnp.asarray, (w, X, targets)))
-    forms = {"PyTorch": (in_torch, with_torch.flat), "JAX": (in_jax, with_jax.flat)}
+    forms = {"PyTorch": in_torch, "JAX": in_jax}
     return lambda: torch.asarray(hn.minimize(loss, w, **options).w), forms
 
 
@@ -105,21 +107,32 @@ def finished(call, device):
     return run
 
 
+def sketch(result):
+    """A matrix times a few fixed vectors. Comparing gigabytes on the host would take minutes."""
+    result = torch.from_dlpack(result)
+    if result.ndim == 2:
+        probes = np.random.default_rng(0).normal(size=(len(result), 4))
+        result = result @ torch.asarray(probes, dtype=result.dtype, device=result.device)
+    return result.numpy(force=True)
+
+
 def ratio(operation, case, device):
     ours, forms = (fit if operation == "fit" else curvature)(operation, case, device)
-    expected, times = with_torch.flat(ours()), {}
-    for name, (call, flat) in forms.items():
+    expected, times = sketch(ours()), {}
+    own = seconds(ours)
+    for name, call in forms.items():
+        torch.cuda.empty_cache()
         try:
-            found = flat(call())
+            found = sketch(call())
         except (torch.OutOfMemoryError, jax.errors.JaxRuntimeError) as error:
             print(f"  {name} failed: {error!s:.80}")
             continue
         require_equal(found, expected, f"{name}, {case}", 1e-5 if operation == "fit" else 1e-10)
         times[name] = seconds(call)
-        torch.cuda.empty_cache()
-    own, best = seconds(ours), min(times, key=times.get)
-    print(f"{operation:13}{case!s:60}{own * 1e3:10.1f} ms {times[best] / own:6.2f} × {best}")
-    return times[best] / own
+    peers = ", ".join(f"{name} {time * 1e3:.1f}" for name, time in times.items())
+    ratio = min(times.values()) / own
+    print(f"{operation:13}{case!s:52}{own * 1e3:8.1f} ms {ratio:6.2f} ×  {peers}", flush=True)
+    return ratio
 
 
 def main():
@@ -127,13 +140,14 @@ def main():
     parser.add_argument("--device", type=torch.device, default="cuda")
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--most-weights", type=int, default=21_000)
+    parser.add_argument("--only", nargs="+", choices=OPERATIONS, default=OPERATIONS)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", message="Full backward hook")
     on_card = options.device.type == "cuda"
     if (jax.default_backend() == "gpu") != on_card:
         parser.error(f"JAX runs on {jax.default_backend()}, and not on {options.device}")
     print(torch.cuda.get_device_name(options.device) if on_card else "on the processor")
-    for operation in ("hessian", "gauss_newton", "fit"):
+    for operation in options.only:
         dtypes = ["float64"] if operation == "fit" else ["float64", "float32"]
         cases = [Case(s, "tanh", "linear", options.rows, d) for s in SIZES for d in dtypes]
         cases = [case for case in cases if case.network.n_weights <= options.most_weights]

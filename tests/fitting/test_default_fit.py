@@ -221,4 +221,5 @@ def test_a_wide_table_of_classes(shape):
     error = np.mean(model.predict(X[500:]) != y[500:])
     assert error < 0.12
     assert model.validation_["linear_error_rate"] > 0.25
-    assert model.validation_["error_rate"] == pytest.approx(error, abs=0.05)
+    # A held-out row meets one network, and a new row the whole committee, which errs 0.03 less.
+    assert -0.03 < model.validation_["error_rate"] - error < 0.07

@@ -5,6 +5,7 @@ import os
 import socket
 from unittest.mock import Mock
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -206,6 +207,7 @@ def test_a_worker_dies_with_rows_that_the_command_has_sent(
     assert run(["fit", str(tmp_path / "t.csv"), "--target", "wear", *options]) == 0
     assert json.loads(capsys.readouterr().out)["rows"] == 8000
     assert_good(hn.load(tmp_path / "m"))
+    assert dask.config.get("scheduler", None) is None
 
 
 def test_members_through_joblib(client):

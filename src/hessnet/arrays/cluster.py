@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, get_worker, wait
+from distributed import Client, Future, KilledWorker, get_worker
 
 from hessnet.arrays.parts import Outcome, Part, Parts, joined, rows_of
 from hessnet.arrays.threads import check_cancelled, limited_threads
@@ -113,8 +113,9 @@ class ClusterParts(Parts):
     def _by_thread(self, futures: list[Future]) -> list[list[Future]]:
         """A lane for each thread of each worker, from the parts that the worker holds."""
         client, held = self._client, defaultdict[str, list[Future]](list)
-        with client.as_current():
-            wait(futures)
+        # Dask's `wait` needs a default client, and making one changes the settings of all threads.
+        for future in futures:
+            future.exception()
         homes, threads = client.who_has(futures), client.nthreads()
         sizes = client.nbytes([future.key for future in futures], summary=False)
         for future in futures:

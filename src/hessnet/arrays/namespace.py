@@ -1,5 +1,6 @@
 """The array namespace that the maths is written against, and a few primitives on it."""
 
+import weakref
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ Array: TypeAlias = Any
 """An array of NumPy, or of another library that `array-api-compat` knows."""
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_copies: dict[tuple[int, Any], Array] = {}
 
 
 def namespace(array: Array) -> Any:
@@ -120,8 +122,19 @@ def take(array: Array, index: np.ndarray, axis: int) -> Array:
     """The entries along `axis` at `index`, which the caller knows to be in range."""
     if type(array) is np.ndarray:
         return array.take(index, axis, mode="wrap")  # twice as fast as the checked mode
-    xp = namespace(array)
-    return xp.take(array, xp.asarray(index, device=array.device), axis=axis)
+    if is_torch_array(array):
+        return array.index_select(axis, constant(index, array))
+    return namespace(array).take(array, index, axis=axis)
+
+
+def constant(values: Array, like: Array) -> Array:
+    """Values that never change, beside `like`. They are sent once, since a copy stalls a GPU."""
+    if type(values) is not np.ndarray or not is_torch_array(like):
+        return values
+    if (key := (id(values), like.device)) not in _copies:
+        _copies[key] = namespace(like).asarray(values.copy(), device=like.device)
+        weakref.finalize(values, _copies.pop, key, None)
+    return _copies[key]
 
 
 def squared_lengths(columns: Array) -> Array:

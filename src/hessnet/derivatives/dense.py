@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from hessnet.arrays.devices import beside, is_accelerated
-from hessnet.arrays.namespace import Array, empty, take
+from hessnet.arrays.devices import is_accelerated
+from hessnet.arrays.namespace import Array, constant, empty, take
 from hessnet.arrays.rows import PRODUCTS_PER_VALUE, Cost, Rows, Terms
 from hessnet.arrays.threads import parallel_map
 from hessnet.arrays.triangular import gram
@@ -108,7 +108,7 @@ class Plan:
         flat = empty((tables.tiles[-1].span.stop,), weights)
         flat[: tables.zeros] = 0
         matrix, accelerated = empty(self.shape, weights), is_accelerated(weights)
-        offsets, all_rows = ([beside(a, flat) for a in each] for each in tables[2:])
+        offsets, all_rows = ([constant(a, flat) for a in each] for each in tables[2:])
 
         def join(tile: _Tile) -> None:
             high = tile.pair.high

@@ -9,7 +9,7 @@ hardly grow with the number of outputs, and within a layer both index pairs are 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from hessnet.arrays.namespace import Array, namespace, take
+from hessnet.arrays.namespace import Array, constant, namespace, take
 from hessnet.arrays.rows import Terms
 from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.r_operator import Tangent, along_units
@@ -126,7 +126,7 @@ class _PairSum:
         by_z = take(_flat(response.pull(layer, units=onward)), entries.flat, 0)
         C = by_z * take(record.forward.slope(layer)[onward], entries.columns, 0)
         if layer.number in record.bends:
-            C[entries.diagonal] += record.bends[layer.number][units]
+            C[constant(entries.diagonal, C)] += record.bends[layer.number][units]
         return C
 
     def _contract(self, C: Array) -> Array:
