@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from problems import assert_close, compiling, random_problem
+from scipy.special import expit
 
 import hessnet as hn
 from hessnet.arrays.namespace import erfc
@@ -64,9 +65,9 @@ def test_wide_layers_and_labels_on_each_kind_of_processor(registers, dtype, monk
     monkeypatch.setattr(program, "host", lambda: (Registers(*registers), processor))
     monkeypatch.setattr(passes, "_programs", {})
     rng = np.random.default_rng(0)
-    net = hn.Network([19, 300, 5], activation="softplus", output="softmax", skips=[(0, 2)])
+    net = hn.Network([19, 301, 13], activation="softplus", output="softmax", skips=[(0, 2)])
     X = np.asfortranarray(rng.normal(size=(333, 19)), dtype)
-    loss = hn.Loss(net, X, rng.integers(5, size=333))
+    loss = hn.Loss(net, X, rng.integers(13, size=333))
     assert_same_both_ways(net, loss, net.init(0).astype(dtype), X)
 
 
@@ -84,6 +85,15 @@ def test_elementary_functions_to_the_last_bits(name, dtype):
     with np.errstate(over="ignore"):
         expected = getattr(np, name)(x.astype(float)).astype(dtype)
     np.testing.assert_allclose(found, expected, rtol=4 * limits.eps, atol=limits.smallest_subnormal)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_sigmoid_is_right_far_into_its_tail(dtype):
+    sizes = np.r_[0, np.geomspace(1e-30, 1e30, 2001), np.linspace(0, 800, 20_001), np.inf, np.nan]
+    x = np.r_[sizes, -sizes].astype(dtype)[:, None]
+    found, limits = np.empty_like(x), np.finfo(dtype)
+    program.Program(lambda columns: columns[0].sigmoid(), x.dtype, [1], [])(len(x), [], [x], found)
+    np.testing.assert_allclose(found, expit(x.astype(float)), rtol=4 * limits.eps, atol=limits.tiny)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

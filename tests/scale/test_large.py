@@ -4,6 +4,7 @@ import json
 import tracemalloc
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from long_tables import NOISE, SMALL, assert_good, long_table
 
 import hessnet as hn
 from hessnet.cli.process import run
+from hessnet.data import frames
 from hessnet.formats.tables import streaming
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_limits")]
@@ -26,9 +28,44 @@ def test_the_default_grows_to_all_rows(tmp_path):
     np.testing.assert_array_equal(model.held_out_.targets[:, 0], y[model.held_out_.rows])
     model.save(tmp_path / "m")
     np.testing.assert_array_equal(hn.load(tmp_path / "m").predict(X, True), model.predict(X, True))
-    assert_good(model.refit(X[200:], y[200:]))
+    moved = model.refit(X[200:], y[200:])
+    assert_good(moved)
+    assert not hasattr(moved, "held_out_")
     hn.write_report(model, X, y, tmp_path / "r.html")
     assert "rows was checked" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_gaps_among_the_targets_of_one_part_only():
+    X, y, _ = long_table(8000)
+    y = np.c_[y, -y]
+    y[:20, 0] = np.nan
+    parts = da.from_array(X[["load", "heat"]].to_numpy(), chunks=(500, 2))
+    model = hn.Regressor(hidden=(), outliers="keep").fit(parts, y)
+    np.testing.assert_allclose(model.predict(parts).compute().sum(1), 0, atol=0.05)
+
+
+@pytest.mark.parametrize("change", ["more rows", "a new label"])
+def test_the_command_refits_without_holding_the_table(change, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y, _ = long_table(8000)
+    table = X.assign(wear=y)
+    table[:7500].to_csv("t.csv", index=False)
+    assert run(["fit", "t.csv", "--target", "wear", "--hidden", "16", "--no-report"]) == 0
+    if change == "a new label":
+        table = table.astype({"alloy": object})
+        table.loc[7999, "alloy"] = "tin"
+    table.to_csv("t.csv", index=False)
+    capsys.readouterr()
+    sizes, coded = [], frames.coded
+    monkeypatch.setattr(frames, "coded", lambda s, X: sizes.append(len(X)) or coded(s, X))
+    assert run(["refit", "t.hessnet", "t.csv", "--json"]) == 0
+    assert 0 < max(sizes) < 2000
+    summary, new = json.loads(capsys.readouterr().out), hn.load("t.refit.hessnet")
+    assert summary["how"] == ("moved" if change == "more rows" else "new fit")
+    assert summary["rows"] == new.n_rows_ == 8000
+    assert ("tin" in new.encoder_.categories[list(X).index("alloy")]) == (change == "a new label")
+    assert new.encoder_.highest[list(X).index("load")] == X.load.max()
+    assert_good(new)
 
 
 def test_a_linear_model_is_least_squares_on_all_rows_whatever_the_threads():

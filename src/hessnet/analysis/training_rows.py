@@ -17,6 +17,10 @@ def training_sample(model: Model, parts: Parts, most: int) -> CodedRows:
     parts, share = parts.mapped(counted), most / model.n_rows
     counts, ends = zip(*parts.each(lambda rows: (len(rows.coded), _ends(rows.coded))), strict=True)
     _require_none(_difference(model, sum(counts), np.concatenate(ends)))
+    return sample_of(parts, share)
+
+
+def sample_of(parts: Parts, share: float) -> CodedRows:
     return joined(parts.each(lambda rows: rows_of(rows, lots(rows.numbers, 0) < share)))
 
 
@@ -36,13 +40,9 @@ def _difference(model: Model, count: int, coded: np.ndarray) -> str:
     known = np.array([model.encoder.lowest, model.encoder.highest])
     # The slack allows for a table that has been through float32, or rounded in a file.
     slack = 1e-3 * known[1] - 1e-3 * known[0] + 1e-6 * np.abs(known)
-    if (moved := (np.abs(ranges(coded) - known) > slack).any(0)).any():
+    if (moved := (np.abs(np.nan_to_num(_ends(coded)) - known) > slack).any(0)).any():
         return f"where column {model.schema.keys[moved.argmax()]!r} had another range; refit first"
     return ""
-
-
-def ranges(coded: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(_ends(coded))
 
 
 def _ends(coded: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ PRODUCTS_PER_VALUE = 24
 # Work is counted in bytes of values made. A thread takes about this much of it to wake.
 _WAKING = 600_000
 _TOTALS_BYTES = 1 << 30  # what the threads' own sums may take together
-_ROUND = 32  # lanes end on whole vectors of rows
+_ROUND = 16  # lanes end on whole vectors of rows
 
 # glibc gives freed memory back to the system, and faults it in again for the next block, until
 # it has once seen a larger allocation freed. This one is never touched, so it costs nothing,

@@ -13,13 +13,10 @@ from hessnet.analysis.refit import refit
 from hessnet.cli.console import check_model_output, show, tell
 from hessnet.cli.progress import progress_bar
 from hessnet.cli.summary import revision_as_text, slip_notes
-from hessnet.fit.runner import Progress
 from hessnet.formats.atomic import is_device
 from hessnet.formats.model_file import load, save
 from hessnet.formats.tables import Options
-from hessnet.formats.tables.matching import Examples, Matched
-from hessnet.formats.tables.table import Table
-from hessnet.formats.tables.training import groups_of
+from hessnet.formats.tables.matching import Matched
 from hessnet.model.model import Model
 from hessnet.model.remarks import remarks
 from hessnet.targets.numbers import Numbers
@@ -35,16 +32,15 @@ def run(
     check_model_output(out, model, data)
     old = load(model)
     matched = Matched(old, data, options, missing=missing or ())
+    folder, check = None if is_device(out) else out.parent, partial(_require_possible, old)
     with progress_bar() as progress:
         if pruning:
-            folder = None if is_device(out) else out.parent
-            parts, count, left = matched.parts(folder, partial(_require_possible, old))
+            parts, count, left = matched.parts(folder, check)
             new, slips = pruned(old, parts, progress, **pruning), []
         else:
-            rows = matched.examples()
-            new = _refitted(old, matched.table, rows, progress)
-            count, left = len(rows.y), rows.without_target
-            slips = rows.X.index[list(new.outlier_rows)].tolist()
+            parts, stream = matched.partitions(folder, check)
+            new, count, left = refit(old, parts, progress), stream.rows, stream.without_target
+            slips = stream.at(new.outlier_rows).lines.tolist()
     save(new, out)
     summary = {
         "how": "pruned" if new.is_pruned else "new fit" if new.held_out else "moved",
@@ -65,14 +61,7 @@ def run(
     show(json.dumps(summary, indent=2) if as_json else revision_as_text(summary))
 
 
-def _require_possible(old: Model, rows: Examples) -> None:
+def _require_possible(old: Model, values: np.ndarray, sides: Any, lines: Any) -> None:
     if isinstance(old.target, Numbers):
-        asked = Numbers.of(old.target.names, rows.rows.values, old.settings.family)
-        asked.require_possible(rows.rows.values, rows.rows.censored, rows.X.index, "line {}")
-
-
-def _refitted(old: Model, table: Table, rows: Examples, progress: Progress) -> Model:
-    _require_possible(old, rows)
-    group = old.schema.group
-    groups = groups_of(table, table.find(group), rows.X.index) if group else None
-    return refit(old, rows.X, rows.y, groups=groups, progress=progress, **rows.known)
+        asked = Numbers.of(old.target.names, values, old.settings.family)
+        asked.require_possible(values, sides, lines, "line {}")

@@ -45,6 +45,7 @@ class Tape:
     literals: list[float] = field(default_factory=list)
     size: int = 0
     _starts: list[int] = field(default_factory=list)
+    _sigmoids: dict[bytes, np.ndarray] = field(default_factory=dict)
 
     def step(self, operation: str, shape: Sequence[int], *arguments: Any) -> "Symbol":
         ids = np.arange(self.size, self.size + math.prod(shape))
@@ -83,8 +84,16 @@ class Tape:
         ]
         return self.step(operation, shape, *arguments)
 
+    def sigmoid(self, x: "Symbol") -> "Symbol":
+        """Kept, since the slopes of gated units ask for it again."""
+        if (key := x.ids.tobytes()) not in self._sigmoids:
+            self._sigmoids[key] = self.elementwise("sigmoid", x).ids
+        return Symbol(self, self._sigmoids[key].reshape(x.shape))
+
     def matmul(self, left: Any, right: Any) -> Any:
         left = self.symbol(left)
+        if left.ndim == 2 and _is_basis(right):
+            return left.T[..., None]
         if not left.shared and isinstance(right, Symbol) and right.shared:  # a row times weights
             return self.matmul(right.T, left[..., None])[..., 0]
         if not left.shared:
@@ -173,6 +182,9 @@ class Symbol(NDArrayOperatorsMixin):
     def take(self, index: np.ndarray, axis: int) -> "Symbol":
         return Symbol(self.tape, self.ids.take(index, axis))
 
+    def sigmoid(self) -> "Symbol":
+        return self.tape.sigmoid(self)
+
     def clip(self, low: float, high: float) -> "Symbol":
         return self.tape.elementwise("clip", self, low, high)
 
@@ -196,3 +208,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def _is_basis(seeds: Any) -> bool:
+    """Whether it is a constant stack of unit columns, which pick columns and multiply nothing."""
+    return type(seeds) is np.ndarray and np.array_equal(seeds, np.eye(len(seeds))[..., None])

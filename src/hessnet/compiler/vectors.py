@@ -134,13 +134,37 @@ def exp(x: Vector) -> Vector:
 
 
 def expm1(x: Vector) -> Vector:
-    near = _near_expm1(x.at_least(-_ONE_IS_LOST))
+    k, rest = _by_powers_of_two(x.at_least(-_ONE_IS_LOST))
+    near = (scale := _power_of_two(k)) * rest + (scale - 1)
     return near.except_where(x.compare(">", _ONE_IS_LOST), lambda: exp(x))
 
 
 def tanh(x: Vector) -> Vector:
-    grown = _near_expm1((2 * x.intrinsic("fabs")).at_most(_ONE_IS_LOST))
-    return (grown / (grown + 2)).intrinsic("copysign", x)
+    """By adding angles: |x| = k ln 2 / 2 + r. Of the first, tanh is (2ᵏ − 1) / (2ᵏ + 1)."""
+    size = x.intrinsic("fabs").at_most(_ONE_IS_LOST / 2)
+    shifted = size * (2 / math.log(2)) + _biased_shifter(x)
+    odd, even = _tanh_fraction(size - (shifted - _biased_shifter(x)) * (math.log(2) / 2))
+    scale = shifted.on_bits(("shl", x.limits.nmant))
+    less, more = scale - 1, scale + 1
+    return ((less * even + more * odd) / (more * even + less * odd)).intrinsic("copysign", x)
+
+
+def sigmoid(x: Vector) -> Vector:
+    """With −x = k ln 2 + r, and exp r = (1 + tanh(r / 2)) / (1 − tanh(r / 2))."""
+    half = (-0.5 * x).at_least(-_ONE_IS_LOST / 2).at_most(x.limits.maxexp * math.log(2) / 2)
+    shifted = half * (2 / math.log(2)) + _biased_shifter(x)
+    k = shifted - _biased_shifter(x)
+    odd, even = _tanh_fraction(half - k * (_LN2_HIGH / 2) - k * (_LN2_LOW / 2))
+    less = even - odd
+    return less / (shifted.on_bits(("shl", x.limits.nmant)) * (even + odd) + less)
+
+
+def _tanh_fraction(r: Vector) -> tuple[Vector, Vector]:
+    """Lambert's continued fraction for tanh r, as one quotient. It serves for |r| ≤ ln 2 / 4."""
+    odd, even = (
+        ([4 / 33, 1 / 495], [1, 5 / 11, 2 / 99, 1 / 10395]) if r.double else ([1 / 15], [1, 2 / 5])
+    )
+    return r + r * (r * r) * _polynomial(r * r, odd), _polynomial(r * r, even)
 
 
 def erfc(x: Vector) -> Vector:
@@ -192,13 +216,6 @@ def sine(x: Vector, quarter_turns: int = 0) -> Vector:
     return near.except_where(far, lambda: x.by_lane("cos" if quarter_turns else "sin"))
 
 
-def _near_expm1(x: Vector) -> Vector:
-    """exp(x) − 1, accurate near 0 too, for an x that is far from overflowing."""
-    k, rest = _by_powers_of_two(x)
-    scale = _power_of_two(k)
-    return scale * rest + (scale - 1)
-
-
 def _by_powers_of_two(x: Vector) -> tuple[Vector, Vector]:
     """A whole k and a small rest with exp(x) = 2ᵏ (1 + rest)."""
     k = _rounded(x * (1 / math.log(2)))
@@ -208,6 +225,8 @@ def _by_powers_of_two(x: Vector) -> tuple[Vector, Vector]:
 
 
 def _polynomial(x: Vector, coefficients: list[float]) -> Vector:
+    if len(coefficients) > 5:  # the odd and the even terms need not wait for each other
+        return _polynomial(x * x, coefficients[::2]) + x * _polynomial(x * x, coefficients[1::2])
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
@@ -219,12 +238,17 @@ def _shifter(x: Vector) -> float:
     return 1.5 * 2.0**x.limits.nmant
 
 
+def _biased_shifter(x: Vector) -> float:
+    """With this one, those bits are the exponent of 2 to that power."""
+    return _shifter(x) + x.limits.maxexp - 1
+
+
 def _rounded(x: Vector) -> Vector:
     return (x + _shifter(x)) - _shifter(x)
 
 
 def _power_of_two(k: Vector) -> Vector:
-    return (k + (_shifter(k) + k.limits.maxexp - 1)).on_bits(("shl", k.limits.nmant))
+    return (k + _biased_shifter(k)).on_bits(("shl", k.limits.nmant))
 
 
 ELEMENTWISE: dict[str, Callable[..., Vector]] = {
@@ -245,6 +269,7 @@ ELEMENTWISE: dict[str, Callable[..., Vector]] = {
     "log": log,
     "log1p": log1p,
     "tanh": tanh,
+    "sigmoid": sigmoid,
     "sin": sine,
     "cos": lambda x: sine(x, 1),
 }

@@ -27,7 +27,7 @@ from hessnet.data.containers import as_table, plain
 from hessnet.estimators.inputs import rowwise, validated
 from hessnet.fit.fit import fit
 from hessnet.fit.runner import Progress, Runner, silent
-from hessnet.fit.table import coded_rows, coded_table
+from hessnet.fit.table import as_partitions, coded_rows, coded_table
 from hessnet.formats import model_file
 from hessnet.formats.checkpoint import Checkpoint
 from hessnet.formats.tables.options import listed
@@ -97,7 +97,8 @@ class Estimator(BaseEstimator):
         if not is_dask(y):
             self._check_targets(plain(y))
         with limited_threads(threads_for(self.n_jobs)):
-            table = coded_table(self._kind, X, y, weights, groups, family=settings.family, **known)
+            given = as_partitions(X, y, weights, groups, **known)
+            table = coded_table(self._kind, given, is_local=not is_dask(X), family=settings.family)
         return self._hold(_with_warning(fit(table, settings, runner)))
 
     @classmethod
@@ -199,7 +200,8 @@ class Estimator(BaseEstimator):
         model, X = self._current(), X if is_dask(X) else validated(self, X)
         if not is_dask(y):
             self._check_targets(plain(y))
-        new = refit(model, X, y, sample_weight, groups, progress, **known)
+        given = as_partitions(X, y, sample_weight, groups, **known)
+        new = refit(model, given, progress, is_local=not is_dask(X))
         return copy(self)._hold(_with_warning(new))
 
     def prune(

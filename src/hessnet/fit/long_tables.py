@@ -46,9 +46,7 @@ class Start:
 
     def encoded(self, oversampling: Oversampling, device: Any, rows: CodedRows) -> Encoded:
         problem = self.problem(rows)
-        loss = problem.around(problem.targets)  # censored values have been imputed already
-        # An outlier could overflow float32, and infinity times no weight is not 0.
-        columns = problem.features, problem.targets.clip(-1e15, 1e15), loss.weights
+        columns = problem.part_columns()
         X, targets, weights = (on_device(c.astype(np.float32, "C"), device) for c in columns)
         far = (
             (rows.weights * problem.aside).astype(np.float32)

@@ -122,9 +122,7 @@ def _errors(selection: Selection) -> np.ndarray:
 def _log_error(selection: Any, rows: CodedRows, among: np.ndarray) -> np.ndarray:
     """In the user's units, since two selections may have other scales."""
     misses = selection.target.in_units(selection.stack.outputs) - rows.values
-    return np.log(
-        rmse(misses, among * (True if rows.censored is None else rows.censored == 0)) + 1e-300
-    )
+    return np.log(rmse(misses, among * (rows.sides == 0)) + 1e-300)
 
 
 def _limits(residuals: np.ndarray, aside: np.ndarray) -> np.ndarray:

@@ -43,34 +43,41 @@ class CodedTable:
         return list(counts), sum(weights), hashlib.sha256(b"".join([task, *digests])).hexdigest()
 
 
-def coded_table(
-    kind: type[Target],
+def as_partitions(
     X: Any,
     y: Any,
     sample_weight: Any = None,
     groups: Any = None,
     *,
+    y_std: Any = None,
+    censored: Any = None,
+) -> Parts:
+    """One `Partition`, or those of a Dask collection."""
+    others = {"y": y, "sample_weight": sample_weight, "y_std": y_std, "censored": censored}
+    if is_dask(X):
+        return partitions(X, **others, groups=groups)
+    return Parts.of([Partition(as_table(X), (*others.values(), groups), 0)])
+
+
+def coded_table(
+    kind: type[Target],
+    given: Parts,
+    *,
+    is_local: bool = True,
     like: Schema | None = None,
     names: list[str] | None = None,
     family: Any = "auto",
-    y_std: Any = None,
-    censored: Any = None,
 ) -> CodedTable:
-    """X may be a Dask collection. `like` fixes the kinds of column, and `names` the targets'."""
-    others = {"y": y, "sample_weight": sample_weight, "y_std": y_std, "censored": censored}
-    if is_dask(X):
-        given = partitions(X, **others, groups=groups)
-    else:
-        given = Parts.of([Partition(as_table(X), (*others.values(), groups), 0)])
+    """From `as_partitions`. `like` fixes the kinds of column, and `names` the targets'."""
 
     def each(function: Callable[[Any], Any]) -> list[Any]:
         return given.each(partial(located, lambda partition: function(partition.X)))
 
-    schema = frames.learn_schema(each, like, labels.MOST_LABELS if is_dask(X) else math.inf)
+    schema = frames.learn_schema(each, like, math.inf if is_local else labels.MOST_LABELS)
     own, outlines = zip(*given.each(partial(located, partial(_outline, kind))), strict=True)
     target = kind.of(names or own[0], np.concatenate(outlines), family)
-    parts = given.mapped(partial(located, partial(_counted, schema, target))).kept()
-    return CodedTable(schema, target, parts, not is_dask(X))
+    parts = given.mapped(partial(located, partial(_possible, schema, target))).kept()
+    return CodedTable(schema, target, parts, is_local)
 
 
 def coded_rows(
@@ -95,8 +102,7 @@ def coded_rows(
     if sides is None:
         return rows
     sides = target.coded(sides, count)
-    given = 0.0 if rows.censored is None else rows.censored
-    return rows._replace(censored=np.where(sides, sides, given))
+    return rows._replace(censored=np.where(sides, sides, rows.sides))
 
 
 def counted(rows: CodedRows) -> CodedRows:
@@ -115,14 +121,16 @@ def _outline(kind: type[Target], partition: Partition) -> tuple[list[Any], np.nd
     return list(getattr(y, "columns", [getattr(y, "name", None)])), kind.outline(y)
 
 
-def _counted(schema: Schema, target: Target, partition: Partition) -> CodedRows:
+def coded_partition(schema: Schema, target: Target, partition: Partition) -> CodedRows:
     *others, groups = partition.others
-    rows = coded_rows(schema, target, partition.X, *others)
-    weighed = counted(rows)
-    target.require_possible(
-        weighed.values, weighed.censored, weighed.numbers, "row {} (counting from 0)"
-    )
-    return placed(rows, groups, partition.start)
+    return placed(coded_rows(schema, target, partition.X, *others), groups, partition.start)
+
+
+def _possible(schema: Schema, target: Target, partition: Partition) -> CodedRows:
+    rows = coded_partition(schema, target, partition)
+    numbers = rows.numbers - partition.start
+    target.require_possible(rows.values, rows.censored, numbers, "row {} (counting from 0)")
+    return rows
 
 
 def placed(rows: CodedRows, groups: Any, start: int) -> CodedRows:

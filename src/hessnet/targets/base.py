@@ -178,8 +178,15 @@ class Target(ABC):
         return np.zeros((len(problem), len(self.names)), bool)
 
     @abstractmethod
-    def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
-        """Whether the model does about as well on a changed table as it did on held-out rows."""
+    def checks(self, rows: CodedRows, problem: Problem, outputs: Any) -> Scores:
+        """What `still_fits` must know of one part of a changed table."""
+
+    @abstractmethod
+    def still_fits(self, checks: dict[str, np.ndarray], weights: Any, before: Scores) -> bool:
+        """Whether the model does about as well there as it did on held-out rows.
+
+        Each check has a row for each part, and `weights` are the parts' totals.
+        """
 
     @abstractmethod
     def soft_labels(

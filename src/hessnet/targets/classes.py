@@ -103,10 +103,14 @@ class Classes(Target):
         """The probability that moves from some classes to others."""
         return np.abs(change).sum(-1, keepdims=True) / 2
 
-    def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
-        log_loss = Categorical(self, outputs).scores(rows.values, rows.weights)["log_loss"]
-        all_there = len(np.unique(rows.values)) == len(self.labels)
-        return all_there and log_loss <= _WORSE * before["log_loss"] + _LEAST_LOG_LOSS
+    def checks(self, rows: CodedRows, problem: Problem, outputs: Any) -> Scores:
+        counts = np.bincount(rows.values, minlength=len(self.labels))
+        return Categorical(self, outputs).scores(rows.values, rows.weights) | {"counts": counts}
+
+    def still_fits(self, checks: dict[str, np.ndarray], weights: Any, before: Scores) -> bool:
+        log_loss = np.average(checks["log_loss"], weights=weights)
+        all_there = checks["counts"].any(0).all()
+        return bool(all_there and log_loss <= _WORSE * before["log_loss"] + _LEAST_LOG_LOSS)
 
     def soft_labels(
         self, features: np.ndarray, teacher: Any, real: Any, tolerance: float, before: Scores

@@ -16,7 +16,7 @@ from hessnet.targets.base import Deferred, NewRows, Scores, SoftLabels, Target, 
 from hessnet.targets.centring import centring_steps
 from hessnet.targets.choice import chosen_family
 from hessnet.targets.families import Family, asked_families
-from hessnet.targets.mixture import Mixture
+from hessnet.targets.mixture import Mixture, rmse
 from hessnet.targets.noise import Noise, fit_noises
 from hessnet.targets.problem import CodedRows, Observed, Problem
 from hessnet.targets.stacking import least_squares
@@ -120,7 +120,7 @@ class Numbers(Target):
 
     def extremes(self, rows: CodedRows) -> np.ndarray:
         """The least and the greatest, and some that are not whole."""
-        exact = np.where(0 if rows.censored is None else rows.censored, np.nan, rows.values)
+        exact = np.where(rows.sides, np.nan, rows.values)
         each = exact, -exact, np.where(exact % 1 > 0, exact, np.nan)
         least, greatest, broken = (np.sort(own, axis=0)[: tuning.LEAST_TAIL] for own in each)
         return np.r_[least, -greatest, broken]
@@ -144,7 +144,7 @@ class Numbers(Target):
         """A constant target gets a tiny spread, so that it still has a density."""
         present = ~np.isnan(rows.values)
         weights, families = rows.weights * present, list[Family]()
-        censored = np.zeros(present.shape) if rows.censored is None else rows.censored
+        censored = rows.sides
         for k, name in enumerate(self.names):
             own = np.asarray(weights[:, k] > 0)
             if np.count_nonzero(own & (censored[:, k] == 0)) < 2:
@@ -192,7 +192,7 @@ class Numbers(Target):
         weights = rows.weights if present.all() else rows.weights * present
         if self._is_real and rows.censored is None and rows.errors is None and present.all():
             return Problem(features, targets, weights, "linear")
-        censored = np.zeros(values.shape) if rows.censored is None else rows.censored * present
+        censored = rows.sides * present
         cells = [f.cells(values[:, k], censored[:, k]) for k, f in enumerate(self.families)]
         lower, upper = (
             np.where(present, self._standard(end.T), 0) for end in np.swapaxes(cells, 0, 1)
@@ -283,18 +283,18 @@ class Numbers(Target):
                 slips[:, k] &= ~tail.explains(-problem.misses(outputs())[:, k])
         return slips
 
-    def still_fits(self, rows: CodedRows, problem: Problem, outputs: Any, before: Scores) -> bool:
+    def checks(self, rows: CodedRows, problem: Problem, outputs: Any) -> Scores:
         slips, values = self.slips(problem, lambda: outputs), rows.values
-        sides = np.zeros(values.shape) if rows.censored is None else rows.censored
-        if any(
-            family.impossible(np.where(slips, np.nan, values)[:, k], sides[:, k]).any()
-            for k, family in enumerate(self.families)
-        ):
-            return False
+        each = zip(self.families, np.where(slips, np.nan, values).T, rows.sides.T, strict=True)
+        impossible = [family.impossible(own, sides).any() for family, own, sides in each]
         found = self.distribution(problem.features, outputs, 0.0).given(rows)
-        errors = np.array(found.scores(values, rows.weights * ~slips)["rmse"])
-        same_slips = (slips.sum(0) == before["wild_targets"]).all()
-        return bool(same_slips and (errors <= _WORSE * np.array(before["tame_rmse"])).all())
+        scores = found.scores(values, rows.weights * ~slips)
+        return scores | {"impossible": impossible, "slips": slips.sum(0)}
+
+    def still_fits(self, checks: dict[str, np.ndarray], weights: Any, before: Scores) -> bool:
+        close = rmse(checks["rmse"], weights[:, None]) <= _WORSE * np.array(before["tame_rmse"])
+        same_slips = checks["slips"].sum(0) == before["wild_targets"]
+        return bool((close & same_slips & ~checks["impossible"].any(0)).all())
 
     def soft_labels(
         self, features: np.ndarray, teacher: Any, real: Any, tolerance: float, before: Scores

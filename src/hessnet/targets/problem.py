@@ -32,6 +32,11 @@ class CodedRows(NamedTuple):
     rarity: np.ndarray | None = None
     """How many times likelier than usual a row is to be drawn for a sample."""
 
+    @property
+    def sides(self) -> np.ndarray:
+        """`censored`, with zeros where there is none."""
+        return np.zeros(self.values.shape) if self.censored is None else self.censored
+
 
 class Observed(NamedTuple):
     """What is known of numeric targets that are not all plain values. Each is (N, K)."""
@@ -106,6 +111,13 @@ class Problem:
         ones = np.ones(targets.shape)
         observed = self.observed._replace(sides=0 * self.observed.sides, precisions=ones)
         return replace(self, targets=targets, weights=weights * shares, observed=observed)
+
+    def part_columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Inputs, targets and weights for a loss, shaped alike in every part of a table."""
+        weights = self.around(self.targets).weights  # censored values have been imputed already
+        shape = self.targets.shape if self.likelihood.has_noise else weights.shape
+        # An outlier could overflow float32, and infinity times no weight is not 0.
+        return self.features, self.targets.clip(-1e15, 1e15), np.broadcast_to(weights, shape)
 
     def on_rows(self, rows: Any) -> "Problem":
         features, targets, weights = self.features[rows], self.targets[rows], self.weights[rows]

@@ -29,6 +29,9 @@ class Recorder(Tape):
         arrays = list(np.broadcast_arrays(*arrays))
         return self.step(operation, arrays[0].shape, *(array.flatten() for array in arrays))
 
+    def sigmoid(self, x: Symbol) -> Symbol:
+        return 1 / (1 + self.exp(-x))
+
     def lines(self, values: Any) -> np.ndarray:
         return (values if isinstance(values, Symbol) else self.elementwise("copy", values)).ids
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hessnet.arrays.dask_rows import Partition
 from hessnet.arrays.parts import Parts
 from hessnet.data.schema import Column
 from hessnet.data.text import as_text
@@ -16,6 +17,7 @@ from hessnet.formats.tables.blocks import CellBlock
 from hessnet.formats.tables.examples import Field, frame_of, whole_frame
 from hessnet.formats.tables.measures import Measures
 from hessnet.formats.tables.options import Options, TableError, listed
+from hessnet.formats.tables.streaming import Stream
 from hessnet.formats.tables.table import read_table
 from hessnet.formats.tables.training import codes_for
 from hessnet.model.model import Model
@@ -73,7 +75,7 @@ class Matched:
         return found
 
     def parts(
-        self, folder: Path | None, watch: Callable[[Examples], Any] = id, *, measured: bool = True
+        self, folder: Path | None, watch: Any = None, *, measured: bool = True
     ) -> tuple[Parts, int, int]:
         """The same as coded parts in `folder`, with the counts of rows taken and left out."""
         (targets, measures), counts = self._targets_and_measures(measured), np.zeros(2, int)
@@ -83,7 +85,8 @@ class Matched:
                 fresh = list(map(replace, self.inputs + targets + measures.fields))
                 found = self._examples(frame_of(self.table, fresh, block), targets, measures)
                 if found:
-                    watch(found)
+                    if watch:
+                        watch(found.rows.values, found.rows.censored, found.X.index)
                     yield found.rows._replace(numbers=counts[0] + found.rows.numbers)
                 counts[:] += len(found.y) if found else 0, len(block.lines)
 
@@ -91,6 +94,22 @@ class Matched:
         if not counts[0]:
             raise self._no_targets()
         return parts, int(counts[0]), int(counts[1] - counts[0])
+
+    def partitions(self, folder: Path | None, watch: Callable[..., None]) -> tuple[Parts, Stream]:
+        """The same for a fit, which may learn new labels. `watch` is as for a `Stream`."""
+        (targets, measures), group = self._targets_and_measures(True), self.schema.group
+        group = group and self.table.find(group)
+        stream = Stream(self.table, self.inputs, targets, measures, group, folder, watch)
+        stream.require_few_labels(stream.crowded, "fit a new model without it")
+        if not stream.rows:
+            raise self._no_targets()
+
+        def partition(part: Any) -> Partition:
+            X, y, known = self._split(stream.decoded(part), targets, measures)
+            others = known["sample_weight"], known.get("y_std"), known.get("censored")
+            return Partition(X, (y, *others, part.groups), int(part.numbers[0]))
+
+        return stream.parts.mapped(partition), stream
 
     def _no_targets(self) -> TableError:
         return TableError(f"{self.table.name} has no row with {listed(self.target.names)}")
@@ -117,14 +136,20 @@ class Matched:
             return None
         values = rows[[each.name for each in measures.fields]].to_numpy(float)
         measures.check(values, np.where(rows[names].isna(), np.nan, 0), rows.index.to_numpy())
-        known = measures.known(values)
-        X, y = rows.iloc[:, : len(self.inputs)], rows[names].set_axis(self.target.names, axis=1)
+        X, y, known = self._split(rows, targets, measures)
+        coded = coded_rows(self.schema, self.target, X, y, **known)
+        return Examples(X, y, known, coded, len(frame) - len(rows))
+
+    def _split(
+        self, rows: pd.DataFrame, targets: list[Field], measures: Measures
+    ) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
+        known = measures.known(rows[[each.name for each in measures.fields]].to_numpy(float))
+        y = rows[[each.name for each in targets]].set_axis(self.target.names, axis=1)
         if len(classes := self.target.classes):
             labels = y.iloc[:, 0].cat  # the model's classes come first, then any that it lacks
             values = np.array([*classes, *labels.categories[len(classes) :]], dtype=object)
             y = pd.Series(values[labels.codes], y.index, name=y.columns[0]).infer_objects()
-        coded = coded_rows(self.schema, self.target, X, y, **known)
-        return Examples(X, y, known, coded, len(frame) - len(rows))
+        return rows.iloc[:, : len(self.inputs)], y, known
 
     def _field(self, name: str, source: str, column: Column, known: Sequence[str] | None) -> Field:
         missing = column.missing + codes_for(self.table, source, self._missing)

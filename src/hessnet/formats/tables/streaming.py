@@ -63,9 +63,18 @@ class Stream:
 
     def frame(self, numbers: np.ndarray) -> pd.DataFrame:
         """The rows with these numbers, indexed by line."""
-        values, lines, *_ = self.at(numbers)
-        each = zip(self.fields, values.T, strict=True)
-        return pd.DataFrame({field.name: field.decoded(cells) for field, cells in each}, lines)
+        return self.decoded(self.at(numbers))
+
+    def decoded(self, part: _Stored) -> pd.DataFrame:
+        each = zip(self.fields, part.values.T, strict=True)
+        return pd.DataFrame({field.name: field.decoded(cells) for field, cells in each}, part.lines)
+
+    def require_few_labels(self, names: set[str], way_out: str) -> None:
+        if crowded := sorted(self.crowded & names):
+            raise TableError(
+                f"{self._table.name}: column {crowded[0]!r} has over {MOST_LABELS:,} labels, "
+                f"which is the limit in a long table; {way_out}"
+            )
 
     def labels(self, name: str) -> list[str]:
         """Those of a column that the kept rows hold; none for numbers."""

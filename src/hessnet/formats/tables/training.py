@@ -11,7 +11,7 @@ import pandas as pd
 
 from hessnet.arrays.parts import Parts
 from hessnet.data.kinds import column_of
-from hessnet.data.labels import MOST_LABELS, in_order
+from hessnet.data.labels import in_order
 from hessnet.data.schema import Column, Schema
 from hessnet.fit.runner import Progress, silent
 from hessnet.fit.sampling import sample_rows
@@ -175,11 +175,7 @@ def _useless(
 def _useless_further_down(
     table: Table, stream: Stream, sample: pd.DataFrame, asked: set[str], inputs: list[Field]
 ) -> dict[str, str]:
-    if wanted := sorted(stream.crowded & asked):
-        raise TableError(
-            f"{table.name}: column {wanted[0]!r} has over {MOST_LABELS:,} labels, which is the "
-            "limit in a long table; name it in --drop"
-        )
+    stream.require_few_labels(asked, "name it in --drop")
     for each in inputs:
         if each.column.kind == "category" and each.name not in asked | stream.crowded:
             _refuse_numbers(table, each, sample[each.name])

@@ -48,6 +48,8 @@ class Sine(Activation):
 
 
 def logistic(a: Array) -> Array:
+    if hasattr(a, "sigmoid"):  # PyTorch and the compiler do it in one step
+        return a.sigmoid()
     with np.errstate(over="ignore"):  # 1 / inf is the right limit
         return 1 / (1 + namespace(a).exp(-a))
 
