@@ -11,7 +11,7 @@ import numpy as np
 
 import hessnet as hn
 from benchmarks.derivatives import with_jax, with_torch
-from benchmarks.derivatives.grid import DENSE, OPERATIONS, cases
+from benchmarks.derivatives.grid import DENSE, OPERATIONS, ROWS, cases
 from benchmarks.timing import geometric_mean, machine, require_equal, seconds
 from hessnet.derivatives import dense
 
@@ -33,27 +33,49 @@ def in_hessnet(operation, case):
 def measure(operation, case, outclassed):
     """`outclassed` holds the forms that were both slow and far behind on fewer rows."""
     ours = in_hessnet(operation, case)
-    expected = ours().ravel()
-    peers, network = {}, dataclasses.replace(case, rows=0)
+    expected, first = timed(ours)
+    peers, firsts, network = {}, {}, dataclasses.replace(case, rows=0)
     for library in (with_jax, with_torch):
         for name, call in library.contenders(operation, case).items():
             if (network, name) not in outclassed:
-                require_equal(library.flat(call()), expected, f"{name}, {operation}, {case}")
+                found, firsts[name] = timed(call)
+                require_equal(library.flat(found), expected.ravel(), f"{name}, {operation}, {case}")
                 peers[name] = seconds(call)
     best = min(peers.values())
     outclassed |= {(network, name) for name, t in peers.items() if t > max(0.1, 2.5 * best)}
-    return {"operation": operation, **vars(case), "hessnet": seconds(ours), "peers": peers}
+    in_jax = min((t for name, t in firsts.items() if "JAX" in name), default=None)
+    times = {"hessnet": seconds(ours), "peers": peers, "first": first, "first in JAX": in_jax}
+    return {"operation": operation, **vars(case), **times}
+
+
+def timed(call):
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
 
 
 def ratio(result):
     return min(result["peers"].values()) / result["hessnet"]
 
 
+def products(operation, net):
+    """The multiply-adds that one row needs in matrix products. Activations are not counted."""
+    if operation in DENSE:
+        layers = tuple(range(1, len(net.sizes)))
+        return dense.plan(net, layers, layers, False, net.output == "linear").cost.total
+    first, *_, last = (layer.size for layer in net.layout.weighted)
+    W, later = net.n_weights, net.n_weights - first
+    return {
+        "prediction": W,
+        "gradient": 2 * W + later,
+        "diagonal": 2 * W + later,  # the least: exact second derivatives of deep layers take more
+        "hessian_vector": 3 * first + 8 * later,
+        "input_jacobian": W + net.sizes[-1] * (W - last),
+    }[operation]
+
+
 def share_of_peak(result, peak):
-    """The multiply-adds that hessnet needs for the matrix, against a large product's rate."""
-    net = hn.Network(result["sizes"], output=result["output"])
-    layers = tuple(range(1, len(net.sizes)))
-    needed = dense.plan(net, layers, layers, False, net.output == "linear").cost.total
+    """Against the rate of a large matrix product."""
+    needed = products(result["operation"], hn.Network(result["sizes"], output=result["output"]))
     return result["rows"] * needed / result["hessnet"] / peak[result["dtype"]]
 
 
@@ -76,16 +98,20 @@ def summarise(results):
     peak = peak_rates()
     print(f"\n{machine()}; peak", ", ".join(f"{2e-9 * r:.0f} GFLOPS {d}" for d, r in peak.items()))
     print(
-        "| Operation | Cases | Times the fastest peer | From 1,000 rows | Worst | Share of peak |"
+        "| Operation | Cases | Times the fastest peer | From 1,000 rows | Worst | Slower ", end=""
     )
-    print("|---|---|---|---|---|---|")
+    print("| Share of peak | At best | First call | JAX's |\n" + "|---" * 10 + "|")
     for name, group in groups.items():
         large = [result for result in group if result["rows"] > 1000]
-        share = ""
-        if group[0]["operation"] in DENSE:
-            share = f"{geometric_mean(share_of_peak(result, peak) for result in large):.0%}"
-        means = " | ".join(f"{geometric_mean(map(ratio, part)):.1f}" for part in (group, large))
-        print(f"| {name} | {len(group)} | {means} | {min(map(ratio, group)):.2f} | {share} |")
+        shares = [share_of_peak(result, peak) for result in large]
+        new = [r for r in group if r["rows"] == ROWS[0] and r["first in JAX"]]
+        cells = [f"{geometric_mean(map(ratio, part)):.1f}" for part in (group, large)]
+        cells += [f"{min(map(ratio, group)):.2f}", str(sum(ratio(r) < 1 for r in group))]
+        cells += [f"{geometric_mean(shares):.0%}", f"{max(shares):.0%}"]
+        cells += [
+            f"{1e3 * np.median([r[k] for r in new]):.0f} ms" for k in ("first", "first in JAX")
+        ]
+        print(f"| {name} | {len(group)} | {' | '.join(cells)} |")
 
 
 def main():
