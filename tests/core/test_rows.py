@@ -31,7 +31,7 @@ def test_sums_depend_on_neither_blocks_nor_threads(compiled):
         with limited_threads(1):
             alone = sums(loss)
         with limited_threads(3):
-            assert all(map(np.array_equal, sums(loss), alone))
+            assert all(map(np.array_equal, sums(loss), alone, strict=True))
         parts = [sums(loss.on_rows(slice(start, start + 500))) for start in range(0, 30_001, 500)]
     for whole, pieces in zip(alone, zip(*parts, strict=True), strict=True):
         assert_close(whole, sum(pieces))

@@ -27,7 +27,7 @@ class Goals:
     values: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, goal: Any) -> "Goals":
+    def of(cls, model: Model, goal: Any) -> Goals:
         names, of_classes = predicted_names(model), len(model.target.classes) > 0
         if not isinstance(goal, Mapping):
             if not of_classes and len(names) > 1:
@@ -55,7 +55,7 @@ class Limits:
     high: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, limits: Any) -> "Limits":
+    def of(cls, model: Model, limits: Any) -> Limits:
         names, limits = predicted_names(model), by_name(limits, "limits")
         places = [place_of(name, names, "limits", _kind(model)) for name in limits]
         ends = [interval(own, f"the limits of {name!r}") for name, own in limits.items()]

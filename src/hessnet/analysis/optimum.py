@@ -100,7 +100,7 @@ def _values_as_limits(goals: Goals, limits: Limits) -> tuple[Goals, Limits]:
 
 def _leading(quest: Quest) -> Callable[[np.ndarray], np.ndarray]:
     """The first direction, or else all the values together."""
-    return _only(0) if quest.goals.signs.any() else partial(np.sum, axis=1)
+    return _only(0) if quest.goals.signs.any() else lambda values: values.sum(1)
 
 
 def _only(goal: int) -> Callable[[np.ndarray], np.ndarray]:

@@ -161,7 +161,7 @@ class Quest:
     def broken(self, row: np.ndarray) -> bool:
         return bool((self.verdict(row[None], self.predicted(row[None])).room < 0).any())
 
-    def best(self, starts: "Starts", combined: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def best(self, starts: Starts, combined: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The row with the lowest `combined` costs among those that break the least."""
 
         def merits(rows: np.ndarray, predicted: Any = None, *, strict: bool = False) -> np.ndarray:

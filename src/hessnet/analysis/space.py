@@ -35,7 +35,7 @@ class Space:
     @classmethod
     def of(
         cls, model: Model, bounds: Any = None, fixed: Any = None, constraints: Any = None
-    ) -> "Space":
+    ) -> Space:
         schema, encoder = model.schema, model.encoder
         box = np.array([encoder.lowest, encoder.highest])
         stated, whole = np.zeros(box.shape, bool), model.background.whole.copy()
@@ -121,7 +121,7 @@ class Space:
         offsets[:, :, list(self.labels)] = offsets[:, :, list(self.labels)] > 0
         return offsets
 
-    def keeping(self, sums: np.ndarray) -> "Space":
+    def keeping(self, sums: np.ndarray) -> Space:
         """With those `Background.sums` that the user has neither given anew nor ruled out."""
         space = self
         for *signs, total in sums:
@@ -243,5 +243,5 @@ def _linear(model: Model, constraints: Any) -> tuple[np.ndarray, np.ndarray]:
                 isinstance(weight, Real) and np.isfinite(float(weight))
             ):
                 raise ValueError(f"a constraint cannot add up {weight!r} times {name!r}")
-            sums[n, d] += weight
+            sums[n, d] += float(weight)
     return sums, ends

@@ -11,7 +11,7 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 class SingleBlas:
     """Holds BLAS to one thread for whoever is inside. Threads may come and go in any order."""
 
-    def __init__(self, lock: "threading.Lock") -> None:
+    def __init__(self, lock: threading.Lock) -> None:
         self._lock = lock
 
     def threads_outside(self) -> list[int]:
@@ -37,7 +37,7 @@ class SingleBlas:
                 hold.release()
 
     @cached_property
-    def _holds(self) -> list["_Hold"]:
+    def _holds(self) -> list[_Hold]:
         """In MKL, and in OpenBLAS on OpenMP, a limit is one thread's; elsewhere, the process's."""
         blas = ThreadpoolController().select(user_api="blas")
         on_openmp = blas.select(internal_api="openblas").select(threading_layer="openmp")

@@ -11,7 +11,7 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker, get_worker
 
-from hessnet.arrays.parts import Outcome, Part, Parts, joined, rows_of
+from hessnet.arrays.parts import Part, Parts, joined, rows_of
 from hessnet.arrays.threads import check_cancelled, limited_threads
 
 _LANE_BYTES = 256 << 20  # a task has all its parts in memory, and a worker may have spilled them
@@ -37,7 +37,7 @@ class ClusterParts(Parts):
         self._lock = threading.Lock()
 
     @classmethod
-    def sent(cls, client: Client, parts: Parts) -> "ClusterParts":
+    def sent(cls, client: Client, parts: Parts) -> ClusterParts:
         """Local parts, dealt out to the workers in turn."""
 
         def send(number: int) -> Future:
@@ -48,17 +48,17 @@ class ClusterParts(Parts):
 
         return cls(client, list(map(send, range(len(parts.loaders)))), send)
 
-    def mapped(self, function: Callable[[Part], Part]) -> "ClusterParts":
+    def mapped(self, function: Callable[[Part], Part]) -> ClusterParts:
         return ClusterParts(self._client, self._futures, self._remake, (*self._steps, function))
 
-    def kept(self, *, in_memory: bool = False) -> "ClusterParts":
+    def kept(self, *, in_memory: bool = False) -> ClusterParts:
         client, remake, task = self._client, self._remake, partial(_each, None, self._steps)
         futures = self._started(task, [[future] for future in self._present()])
         if remake is None:
             return ClusterParts(client, futures, None)
         return ClusterParts(client, futures, lambda n: client.submit(task, remake(n), pure=False))
 
-    def narrowed(self, counts: list[int], row_bytes: int) -> "ClusterParts":
+    def narrowed(self, counts: list[int], row_bytes: int) -> ClusterParts:
         if max(counts) <= 2 * (rows := max(256, _PART_BYTES // row_bytes)):
             return self
         client, remake, steps = self._client, self._remake, self._steps
@@ -75,13 +75,13 @@ class ClusterParts(Parts):
             return ClusterParts(client, futures, None)
         return ClusterParts(client, futures, lambda n: cut(remake(cuts[n][0]), cuts[n][1]))
 
-    def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+    def each[Outcome](self, function: Callable[[Part], Outcome]) -> list[Outcome]:
         return self._run(partial(_each, function, self._steps), lambda all_: [[f] for f in all_])
 
-    def lanes(self, function: Callable[[Iterable[Part]], Outcome]) -> list[Outcome]:
+    def lanes[Outcome](self, function: Callable[[Iterable[Part]], Outcome]) -> list[Outcome]:
         return self._run(partial(_lane, function, self._steps), self._by_thread)
 
-    def gathered(self, function: Callable[[Part], Outcome]) -> Outcome:
+    def gathered[Outcome](self, function: Callable[[Part], Outcome]) -> Outcome:
         # Picking comes first, so that only the rows which are wanted leave their workers.
         picked = self.kept()
         return picked._run(partial(_gathered, function), lambda futures: [futures])[0]

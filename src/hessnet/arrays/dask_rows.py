@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hessnet.arrays.namespace import is_dask
-from hessnet.arrays.parts import Outcome, Parts
+from hessnet.arrays.parts import Parts
 
 
 class Partition(NamedTuple):
@@ -22,7 +22,7 @@ class Partition(NamedTuple):
     """The number of its first row in the whole table."""
 
 
-def located(function: Callable[[Partition], Outcome], partition: Partition) -> Outcome:
+def located[Outcome](function: Callable[[Partition], Outcome], partition: Partition) -> Outcome:
     """`function` of the partition. Its errors count rows from there, so they say where that is."""
     try:
         return function(partition)

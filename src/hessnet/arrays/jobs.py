@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hessnet.arrays.threads import Outcome, Task, available_threads, parallel_map
+from hessnet.arrays.threads import available_threads, parallel_map
 
 
 def chosen_backend_jobs() -> int:
@@ -20,7 +20,7 @@ def jobs_at_once() -> int:
     return chosen_backend_jobs() or available_threads()
 
 
-def run_jobs(
+def run_jobs[Task, Outcome](
     work: Callable[[Task], Outcome],
     tasks: Sequence[Task],
     finished: Callable[[int, Outcome], Any] = lambda number, outcome: None,

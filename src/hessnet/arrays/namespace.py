@@ -1,13 +1,13 @@
 """The array namespace that the maths is written against, and a few primitives on it."""
 
 import weakref
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy
 from array_api_compat import array_namespace, is_torch_array
 
-Array: TypeAlias = Any
+type Array = Any
 """An array of NumPy, or of another library that `array-api-compat` knows."""
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
@@ -52,7 +52,7 @@ def as_floats(values: Any, name: str) -> Array:
         try:
             single = array.dtype.char == "f"  # in either byte order
             return array.astype(np.float32 if single else np.float64, copy=False)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     raise TypeError(f"{name} must hold real numbers only; it holds {array.dtype}")
 

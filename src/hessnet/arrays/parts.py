@@ -10,15 +10,14 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
 from hessnet.arrays.namespace import Array, cast, namespace, zeros
 from hessnet.arrays.threads import check_cancelled, parallel_map, single_blas
 
-Part: TypeAlias = Any
-Outcome = TypeVar("Outcome")
+type Part = Any
 
 PART_BYTES = 4 << 20
 
@@ -33,34 +32,34 @@ class Parts:
         self.loaders, self.folder = loaders, folder
 
     @classmethod
-    def of(cls, parts: Iterable[Part], folder: Path | None = None) -> "Parts":
+    def of(cls, parts: Iterable[Part], folder: Path | None = None) -> Parts:
         keep = _Spool(folder).append if folder else lambda part: lambda: part
         return cls([keep(part) for part in parts], folder)
 
-    def narrowed(self, counts: list[int], row_bytes: int) -> "Parts":
+    def narrowed(self, counts: list[int], row_bytes: int) -> Parts:
         """In parts that stay small when each row swells to `row_bytes`. They have `counts` rows."""
         if max(counts) <= 2 * (rows := max(256, 4 * PART_BYTES // row_bytes)):
             return self
         return Parts.of((s for part in self._loaded() for s in _slices(rows, part)), self.folder)
 
-    def mapped(self, function: Callable[[Part], Part]) -> "Parts":
+    def mapped(self, function: Callable[[Part], Part]) -> Parts:
         """`function` runs each time that a part is used."""
         return Parts([partial(_applied, function, load) for load in self.loaders], self.folder)
 
-    def kept(self, *, in_memory: bool = False) -> "Parts":
+    def kept(self, *, in_memory: bool = False) -> Parts:
         """Worked out once. With `in_memory`, all that is made from these stays there too."""
         return Parts.of(coalesced(self._loaded()), None if in_memory else self.folder)
 
-    def each(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+    def each[Outcome](self, function: Callable[[Part], Outcome]) -> list[Outcome]:
         """A small outcome for each part, in their order."""
         with single_blas:
             return parallel_map(partial(_applied, function), self.loaders)
 
-    def lanes(self, function: Callable[[Iterable[Part]], Outcome]) -> list[Outcome]:
+    def lanes[Outcome](self, function: Callable[[Iterable[Part]], Outcome]) -> list[Outcome]:
         """An outcome for each run of parts that lie in one place."""
         return [function(self._loaded())]
 
-    def gathered(self, function: Callable[[Part], Outcome]) -> Outcome:
+    def gathered[Outcome](self, function: Callable[[Part], Outcome]) -> Outcome:
         """`function` of all the rows as one part, run where the parts are."""
         return function(joined(self._loaded()))
 
@@ -70,7 +69,7 @@ class Parts:
             yield load()
 
 
-def _applied(function: Callable[[Part], Outcome], load: Callable[[], Part]) -> Outcome:
+def _applied[Outcome](function: Callable[[Part], Outcome], load: Callable[[], Part]) -> Outcome:
     return function(load())
 
 
@@ -133,7 +132,11 @@ def total(terms: Iterable[Any]) -> Any:
     def add(left: Any, right: Any) -> Any:
         if isinstance(left, dict):
             return {name: left[name] + right[name] for name in left}
-        return tuple(map(operator.add, left, right)) if isinstance(left, tuple) else left + right
+        return (
+            tuple(map(operator.add, left, right, strict=True))
+            if isinstance(left, tuple)
+            else left + right
+        )
 
     return reduce(add, terms)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _ROUND = 16  # lanes end on whole vectors of rows
 # and it makes a Hessian's diagonal on a few thousand rows four times as fast.
 np.empty(30 << 20, np.uint8)
 
-Terms: TypeAlias = Iterable[tuple[Hashable, Array]]
+type Terms = Iterable[tuple[Hashable, Array]]
 """Named parts of a sum, as new arrays that the sum may overwrite. A name may come twice."""
 
 

@@ -12,12 +12,9 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from hessnet.arrays.blas import SingleBlas
-
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 
 
 @cache
@@ -35,7 +32,7 @@ class _Share(NamedTuple):
     failures: tuple[list[BaseException], ...] = ()
 
 
-def fork_safe_lock() -> "threading.Lock":
+def fork_safe_lock() -> threading.Lock:
     """A fork waits for it, or the child could inherit it locked by a thread that it lacks."""
     lock = threading.Lock()
     if hasattr(os, "register_at_fork"):
@@ -78,7 +75,9 @@ def limited_threads(threads: int = 0) -> Iterator[None]:
         _share.reset(token)
 
 
-def parallel_map(work: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+def parallel_map[Task, Outcome](
+    work: Callable[[Task], Outcome], tasks: Sequence[Task]
+) -> list[Outcome]:
     """`work` of each task, in order. The first failure, or Ctrl-C, calls off the rest.
 
     Work that calls BLAS belongs inside `single_blas`.

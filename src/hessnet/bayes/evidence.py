@@ -67,13 +67,13 @@ class Training:
     _value: float = np.nan
 
     @classmethod
-    def resumed(cls, posterior: Posterior, loss: Loss) -> "Training":
+    def resumed(cls, posterior: Posterior, loss: Loss) -> Training:
         """From a minimum for nearly the same rows."""
         w, prior, beta = posterior.w, posterior.prior, posterior.noise_precision
         damping = float(np.median(prior.per_weight) / beta.mean())
         return cls(loss, w, prior, beta, posterior.covariance.kind, damping)
 
-    def on(self, loss: Loss) -> "Training":
+    def on(self, loss: Loss) -> Training:
         """A copy that goes on with other rows or targets."""
         return replace(self, loss=loss)
 
@@ -82,7 +82,7 @@ class Training:
         own = {name: getattr(self, name) for name in _CHANGING}
         return own | {"groups": self.prior.groups, "precisions": self.prior.precisions}
 
-    def with_state(self, state: dict[str, Any]) -> "Training":
+    def with_state(self, state: dict[str, Any]) -> Training:
         prior = Prior(state["groups"], state["precisions"])
         return replace(self, prior=prior, **{name: state[name] for name in _CHANGING})
 

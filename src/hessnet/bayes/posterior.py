@@ -113,7 +113,7 @@ class Posterior:
         noise = np.random.default_rng(seed).standard_normal((count, self.network.layout.full_size))
         return self.w + self.covariance.colour(noise)
 
-    def on_host(self) -> "Posterior":
+    def on_host(self) -> Posterior:
         """With the covariance in NumPy, wherever it was made."""
         return replace(self, covariance=self.covariance.on_host())
 

@@ -32,12 +32,12 @@ class Prior:
         vars(self).update(groups=groups, precisions=precisions)
 
     @classmethod
-    def weight_decay(cls, network: Network, precision: float = 1.0) -> "Prior":
+    def weight_decay(cls, network: Network, precision: float = 1.0) -> Prior:
         """One precision for all weights and biases (5.112)."""
         return cls(np.zeros(network.n_weights, int), np.array([precision]))
 
     @classmethod
-    def by_layer(cls, network: Network, weights: Any = 1.0, *, biases: Any = 0.0) -> "Prior":
+    def by_layer(cls, network: Network, weights: Any = 1.0, *, biases: Any = 0.0) -> Prior:
         """The consistent prior (5.121): a precision for each layer's weights, and for its biases.
 
         Each is one number or one per layer. The biases are free by default.
@@ -48,7 +48,7 @@ class Prior:
         return cls(2 * (layer - 1) + (source < 0), np.stack(precisions, axis=1).ravel())
 
     @classmethod
-    def ard(cls, network: Network, inputs: Any = 1.0, *, others: float = 1.0) -> "Prior":
+    def ard(cls, network: Network, inputs: Any = 1.0, *, others: float = 1.0) -> Prior:
         """Automatic relevance determination: a group for each input's weights into the first layer.
 
         Those are groups 0 to D − 1. After them, each layer has a group for its biases and one for
@@ -69,7 +69,7 @@ class Prior:
     def proper(self) -> bool:
         return bool(self.per_weight.all())
 
-    def with_precisions(self, precisions: Any) -> "Prior":
+    def with_precisions(self, precisions: Any) -> Prior:
         return replace(self, precisions=precisions)
 
     def group_sums(self, values: np.ndarray) -> np.ndarray:

@@ -51,9 +51,8 @@ def removals(
                 saliency[i] = w[parts[i]] @ np.linalg.solve(
                     inverse[np.ix_(parts[i], parts[i])], w[parts[i]]
                 )
-        chosen = np.argsort(np.where(left, saliency, np.inf), kind="stable")[
-            min(passed_over, left.sum() - 1)
-        ]
+        order = np.argsort(np.where(left, saliency, np.inf), kind="stable")
+        chosen = order[min(passed_over, int(left.sum()) - 1)]
         part, left[chosen], passed_over = parts[chosen], False, 0
         if method == "surgeon":
             gain = np.linalg.solve(inverse[np.ix_(part, part)], inverse[part]).T

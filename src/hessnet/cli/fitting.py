@@ -183,7 +183,7 @@ def _test_rows(
 
 
 def _summary(model: Model, rows: TrainingRows) -> dict[str, Any]:
-    uses = map(_use, model.schema.inputs, model.encoder.descriptions())
+    uses = map(_use, model.schema.inputs, model.encoder.descriptions(), strict=True)
     return {
         "task": model.target.task,
         "targets": model.target.names,

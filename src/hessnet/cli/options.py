@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -27,7 +28,8 @@ Missing = Annotated[
 
 def reading_tables(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `table_options` in place of its last parameter, `options`."""
-    own, added = inspect.signature(command), inspect.signature(table_options).parameters
+    own = inspect.signature(command)
+    added = inspect.signature(table_options, annotation_format=Format.FORWARDREF).parameters
 
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
@@ -50,7 +52,7 @@ def table_options(
     decimal: Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark.")] = None,
     date_order: Annotated[Order | None, Option(help="How to read dates such as 01/02/24.")] = None,
     encoding: Annotated[Text, Option(metavar="NAME", help="Such as utf-8 or cp1250.")] = None,
-) -> "Options":
+) -> Options:
     from hessnet.formats.tables import Options
 
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)

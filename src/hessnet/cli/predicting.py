@@ -122,7 +122,7 @@ class _Doubts:
         marks = np.full(len(coded), "", dtype=object)
         for d in self._labelled:
             if (unseen := coded[:, d] < 0).any():
-                self._unseen[self._names[d]] += unseen.sum()
+                self._unseen[self._names[d]] += int(unseen.sum())
                 marks[unseen] += f"; {self._names[d]}"
         unseen_marks = {_UNSEEN: [inert(mark[2:]) for mark in marks]} if self._labelled.size else {}
         return {OUTSIDE: outside.astype(int).tolist(), **unseen_marks}

@@ -10,6 +10,6 @@ def can_compile() -> bool:
         from llvmlite import binding
 
         binding.check_jit_execution()
-    except (ImportError, OSError):
+    except ImportError, OSError:
         return False
     return True

@@ -1,7 +1,7 @@
 """For each loop of a schedule: the kernel that runs it, and the table that tells it where."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ SCRATCH, RESULT, LITERALS = range(3)
 
 _PANEL = 256  # lines that a sum over rows keeps in the cache at a time
 
-Kernel: TypeAlias = tuple[Callable[..., None], tuple[Any, ...]]
+type Kernel = tuple[Callable[..., None], tuple[Any, ...]]
 """One of `kernels`, and its arguments."""
 
 
@@ -24,7 +24,7 @@ class Call(NamedTuple):
     table: np.ndarray
 
     @classmethod
-    def of(cls, kernel: Kernel, *parts: Any) -> "Call":
+    def of(cls, kernel: Kernel, *parts: Any) -> Call:
         """The table's header has each part that is a number, and where each array begins."""
         header, arrays, end = [], [], len(parts)
         for part in parts:

@@ -6,7 +6,7 @@ block's last row.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from hessnet.compiler.emitter import Emitter
 from hessnet.compiler.vectors import ELEMENTWISE, Vector
@@ -16,7 +16,7 @@ class Constant(NamedTuple):
     value: float
 
 
-Step: TypeAlias = tuple[str, tuple[int | Constant, ...]]
+type Step = tuple[str, tuple[int | Constant, ...]]
 """An operation and its arguments, which are numbered through the leaves and then the steps."""
 
 

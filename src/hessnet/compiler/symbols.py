@@ -47,7 +47,7 @@ class Tape:
     _starts: list[int] = field(default_factory=list)
     _sigmoids: dict[bytes, np.ndarray] = field(default_factory=dict)
 
-    def step(self, operation: str, shape: Sequence[int], *arguments: Any) -> "Symbol":
+    def step(self, operation: str, shape: Sequence[int], *arguments: Any) -> Symbol:
         ids = np.arange(self.size, self.size + math.prod(shape))
         self._starts.append(self.size)
         self.size += len(ids)
@@ -62,7 +62,7 @@ class Tape:
             return [first]
         return [self.nodes[i - 1] for i in np.unique(np.searchsorted(self._starts, ids, "right"))]
 
-    def symbol(self, values: Any) -> "Symbol":
+    def symbol(self, values: Any) -> Symbol:
         """Constants become shared numbers of source 0, at their place among the literals."""
         if isinstance(values, Symbol):
             return values
@@ -75,7 +75,7 @@ class Tape:
         symbol = self.symbol(values)
         return (self.elementwise("copy", symbol) if symbol.shared else symbol).ids
 
-    def elementwise(self, operation: str, *operands: Any) -> "Symbol":
+    def elementwise(self, operation: str, *operands: Any) -> Symbol:
         operands = tuple(o if np.isscalar(o) else self.symbol(o) for o in operands)
         shape = np.broadcast_shapes(*(o.shape for o in operands if isinstance(o, Symbol)))
         arguments = [
@@ -84,7 +84,7 @@ class Tape:
         ]
         return self.step(operation, shape, *arguments)
 
-    def sigmoid(self, x: "Symbol") -> "Symbol":
+    def sigmoid(self, x: Symbol) -> Symbol:
         """Kept, since the slopes of gated units ask for it again."""
         if (key := x.ids.tobytes()) not in self._sigmoids:
             self._sigmoids[key] = self.elementwise("sigmoid", x).ids
@@ -101,41 +101,41 @@ class Tape:
         shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], 1)
         return self.step("matmul", shape, left.ids, self.lines(right)[..., 0])
 
-    def concat(self, parts: Sequence[Any], axis: int = 0) -> "Symbol":
+    def concat(self, parts: Sequence[Any], axis: int = 0) -> Symbol:
         return Symbol(self, np.concatenate([self.lines(part) for part in parts], axis))
 
     concatenate = concat
 
-    def stack(self, parts: Sequence[Any]) -> "Symbol":
+    def stack(self, parts: Sequence[Any]) -> Symbol:
         return self.concat([part[None] for part in parts])
 
-    def take(self, x: "Symbol", index: np.ndarray, *, axis: int) -> "Symbol":
+    def take(self, x: Symbol, index: np.ndarray, *, axis: int) -> Symbol:
         return x.take(index, axis)
 
-    def permute_dims(self, x: "Symbol", axes: tuple[int, ...]) -> "Symbol":
+    def permute_dims(self, x: Symbol, axes: tuple[int, ...]) -> Symbol:
         return Symbol(self, x.ids.transpose(axes))
 
-    def fold(self, operation: str, x: "Symbol") -> "Symbol":
+    def fold(self, operation: str, x: Symbol) -> Symbol:
         """Reduce along the first axis, half against half."""
         while len(x) > 1:
             half = len(x) // 2
             x = self.concat([self.elementwise(operation, x[:half], x[-half:]), x[half:-half]])
         return x[0]
 
-    def max(self, x: "Symbol", *, axis: int) -> "Symbol":
+    def max(self, x: Symbol, *, axis: int) -> Symbol:
         return self.fold("maximum", Symbol(self, np.moveaxis(x.ids, axis, 0)))
 
-    def min(self, x: "Symbol", *, axis: int) -> "Symbol":
+    def min(self, x: Symbol, *, axis: int) -> Symbol:
         return -self.max(-x, axis=axis)
 
-    def sum(self, x: "Symbol", *, axis: int) -> "Symbol":
+    def sum(self, x: Symbol, *, axis: int) -> Symbol:
         return self.fold("add", Symbol(self, np.moveaxis(x.ids, axis, 0)))
 
-    def ones(self, shape: tuple[int, ...], **_: Any) -> "Symbol":
+    def ones(self, shape: tuple[int, ...], **_: Any) -> Symbol:
         """As lines, so that multiplying by them spreads any constant over the rows."""
         return Symbol(self, self.lines(np.ones(shape)))
 
-    def any(self, _: "Symbol") -> bool:
+    def any(self, _: Symbol) -> bool:
         """Not known until the code runs; `where` then skips a branch that no row takes."""
         return True
 
@@ -162,30 +162,30 @@ class Symbol(NDArrayOperatorsMixin):
         return self.ids.size > 0 and self.tape.maker(self.ids.flat[0]).shared
 
     @property
-    def T(self) -> "Symbol":
+    def T(self) -> Symbol:
         return Symbol(self.tape, self.ids.T)
 
     @property
-    def mT(self) -> "Symbol":
+    def mT(self) -> Symbol:
         return Symbol(self.tape, self.ids.mT)
 
-    def reshape(self, *shape: Any) -> "Symbol":
+    def reshape(self, *shape: Any) -> Symbol:
         return Symbol(self.tape, self.ids.reshape(*shape))
 
-    def sum(self, axis: int, keepdims: bool = False) -> "Symbol":
+    def sum(self, axis: int, keepdims: bool = False) -> Symbol:
         total = self.tape.sum(self, axis=axis)
         return Symbol(self.tape, np.expand_dims(total.ids, axis)) if keepdims else total
 
-    def mean(self, axis: int, keepdims: bool = False) -> "Symbol":
+    def mean(self, axis: int, keepdims: bool = False) -> Symbol:
         return self.sum(axis, keepdims) / self.shape[axis]
 
-    def take(self, index: np.ndarray, axis: int) -> "Symbol":
+    def take(self, index: np.ndarray, axis: int) -> Symbol:
         return Symbol(self.tape, self.ids.take(index, axis))
 
-    def sigmoid(self) -> "Symbol":
+    def sigmoid(self) -> Symbol:
         return self.tape.sigmoid(self)
 
-    def clip(self, low: float, high: float) -> "Symbol":
+    def clip(self, low: float, high: float) -> Symbol:
         return self.tape.elementwise("clip", self, low, high)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_out: Any) -> Any:
@@ -199,10 +199,10 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_namespace__(self, api_version: str | None = None) -> Tape:
         return self.tape
 
-    def __getitem__(self, index: Any) -> "Symbol":
+    def __getitem__(self, index: Any) -> Symbol:
         return Symbol(self.tape, self.ids[index])
 
-    def __setitem__(self, index: Any, values: "Symbol") -> None:
+    def __setitem__(self, index: Any, values: Symbol) -> None:
         self.ids = self.ids.copy()  # earlier steps may hold the old ids
         self.ids[index] = values.ids
 

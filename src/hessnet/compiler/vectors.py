@@ -16,8 +16,8 @@ _ONE_IS_LOST = 40  # exp of this swallows a 1 that is added to it
 _ERFC_MIDDLE, _ERFC_REACH = 3.75, 28  # where its series is centred, and where it has underflowed
 
 
-def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[..., "Vector"]:
-    def method(self: "Vector", other: Any) -> "Vector":
+def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[..., Vector]:
+    def method(self: Vector, other: Any) -> Vector:
         operands = [self.value, self.like(other).value][:: -1 if swapped else 1]
         return self.wrap(getattr(self.builder, instruction)(*operands, flags=["contract"]))
 
@@ -35,21 +35,21 @@ class Vector:
     __sub__, __rsub__ = _arithmetic("fsub"), _arithmetic("fsub", swapped=True)
     __truediv__ = _arithmetic("fdiv")
 
-    def wrap(self, value: Any) -> "Vector":
+    def wrap(self, value: Any) -> Vector:
         return Vector(self.builder, value)
 
-    def like(self, other: Any) -> "Vector":
+    def like(self, other: Any) -> Vector:
         return other if isinstance(other, Vector) else self.wrap(filled(self.value.type, other))
 
     def compare(self, relation: str, other: Any) -> Any:
         return self.builder.fcmp_ordered(relation, self.value, self.like(other).value)
 
-    def choose(self, condition: Any, if_true: Any, if_false: Any) -> "Vector":
+    def choose(self, condition: Any, if_true: Any, if_false: Any) -> Vector:
         return self.wrap(
             self.builder.select(condition, *(self.like(v).value for v in (if_true, if_false)))
         )
 
-    def except_where(self, condition: Any, rare: Callable[[], "Vector"]) -> "Vector":
+    def except_where(self, condition: Any, rare: Callable[[], Vector]) -> Vector:
         """The code of `rare` runs only if some lane needs it."""
         builder, skipped = self.builder, self.builder.block
         flags = builder.bitcast(condition, ir.IntType(self.value.type.count))
@@ -60,7 +60,7 @@ class Vector:
         result.add_incoming(mixed.value, taken)
         return self.wrap(result)
 
-    def by_lane(self, name: str) -> "Vector":
+    def by_lane(self, name: str) -> Vector:
         """A function of the C library, in a loop: LLVM is slow to compile a call for each lane."""
         builder, kind, index = self.builder, self.value.type, ir.IntType(32)
         function = builder.module.declare_intrinsic(f"llvm.{name}", [kind.element])
@@ -78,18 +78,18 @@ class Vector:
         builder.position_at_end(after)
         return self.wrap(result)
 
-    def at_least(self, floor: Any) -> "Vector":
+    def at_least(self, floor: Any) -> Vector:
         """A NaN stays one."""
         return self.choose(self.compare("<", floor), floor, self)
 
-    def at_most(self, ceiling: Any) -> "Vector":
+    def at_most(self, ceiling: Any) -> Vector:
         return self.choose(self.compare(">", ceiling), ceiling, self)
 
-    def intrinsic(self, name: str, *others: "Vector") -> "Vector":
+    def intrinsic(self, name: str, *others: Vector) -> Vector:
         values = [vector.value for vector in (self, *others)]
         return self.wrap(call(self.builder, name, self.value.type, self.value.type, values))
 
-    def on_bits(self, *steps: tuple[str, int]) -> "Vector":
+    def on_bits(self, *steps: tuple[str, int]) -> Vector:
         """Integer instructions, each with a constant, on the bits of the numbers."""
         whole = ir.VectorType(ir.IntType(self.limits.bits), self.value.type.count)
         bits = self.builder.bitcast(self.value, whole)

@@ -53,7 +53,7 @@ class LabelEffects:
         sums = [[np.bincount(places, own, len(self.sums)) for own in part] for part in each]
         return np.swapaxes(sums, 1, 2)
 
-    def fitted(self, tallies: np.ndarray) -> "LabelEffects":
+    def fitted(self, tallies: np.ndarray) -> LabelEffects:
         """With the ratios that MacKay's updates give."""
         free, ratios = self.counts < _MARKED, self.ratios
         counts, sums, squares = tallies * free
@@ -79,9 +79,7 @@ class Effects:
     """Of the additive model's other terms."""
 
     @classmethod
-    def fit(
-        cls, parts: Parts, others: Any, marked: dict[int, np.ndarray], scale: Scale
-    ) -> "Effects":
+    def fit(cls, parts: Parts, others: Any, marked: dict[int, np.ndarray], scale: Scale) -> Effects:
         """By backfitting. Here `others` is a function of the coded rows.
 
         `marked` is true for each label of a column that has a feature of its own.

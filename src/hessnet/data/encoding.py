@@ -42,7 +42,7 @@ class Encoder:
     """Their features come last."""
 
     @classmethod
-    def fit(cls, parts: Parts, categories: list[Any], classes: int = 0) -> "Encoder":
+    def fit(cls, parts: Parts, categories: list[Any], classes: int = 0) -> Encoder:
         """A few passes over parts of `CodedRows` with positive weights."""
         sizes = {d: len(labels) for d, labels in enumerate(categories) if labels is not None}
         tally = _Tally.merged(parts.each(partial(_Tally.of, sizes)))
@@ -168,7 +168,7 @@ class _Tally(NamedTuple):
     scale: Any
 
     @classmethod
-    def of(cls, sizes: dict[int, int], part: Part) -> "_Tally":
+    def of(cls, sizes: dict[int, int], part: Part) -> _Tally:
         coded, weights, counts = part.coded, part.weights[:, 0], {}
         for d, size in sizes.items():
             present = coded[:, d] >= 0
@@ -177,7 +177,7 @@ class _Tally(NamedTuple):
         return cls(len(coded), np.isnan(coded).sum(0), ranges, counts, _weighed(coded, weights))
 
     @classmethod
-    def merged(cls, parts: list["_Tally"]) -> "_Tally":
+    def merged(cls, parts: list[_Tally]) -> _Tally:
         rows, missing, ranges, counts, scales = zip(*parts, strict=True)
         lows, highs = np.swapaxes(ranges, 0, 1)
         ends = np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])

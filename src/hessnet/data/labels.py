@@ -41,7 +41,7 @@ class Spellings:
     def codes(self, cells: np.ndarray) -> np.ndarray:
         places, texts = distinct(cells)
         counts = np.bincount(places).tolist()
-        return np.array(list(map(self.code, texts, counts)), dtype=np.int32)[places]
+        return np.array(list(map(self.code, texts, counts, strict=False)), dtype=np.int32)[places]
 
     def code(self, cell: str, count: int = 1) -> int:
         """Of a cell that stands so many times; −1 if it is missing."""

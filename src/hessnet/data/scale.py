@@ -17,7 +17,7 @@ class Scale:
     spread: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray) -> "Scale":
+    def of(cls, values: np.ndarray, weights: np.ndarray) -> Scale:
         """Missing values are left out. A constant column gets a spread of 0."""
         present = ~np.isnan(values)
         shares = present * (weights / (weights.max() or 1)).reshape(len(values), -1)
@@ -36,7 +36,7 @@ class Scale:
         return cls(middle + reach * mean, reach * np.sqrt(variance))
 
     @classmethod
-    def merged(cls, parts: Sequence[tuple["Scale", np.ndarray]]) -> "Scale":
+    def merged(cls, parts: Sequence[tuple[Scale, np.ndarray]]) -> Scale:
         """A part counts as two points, centre ± spread, which have its mean and its variance."""
         if len(parts) == 1:
             return parts[0][0]
@@ -49,7 +49,7 @@ class Scale:
         standard = (values - self.centre) / self._divisor
         return standard if self._divisor is self.spread else standard * (self.spread > 0)
 
-    def of_columns(self, columns: np.ndarray) -> "Scale":
+    def of_columns(self, columns: np.ndarray) -> Scale:
         return Scale(self.centre[columns], self.spread[columns])
 
     @cached_property

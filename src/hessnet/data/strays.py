@@ -62,5 +62,5 @@ def _reach(distances: np.ndarray, usual: float, most: int, alarms: float) -> flo
         # Far values may have one cause, so each gap is judged as if it were the outermost.
         chance = (1 + max(gap, 0) / known) ** -(prior_gaps + len(tail) - 1)
         if chance < alarms / (rows * (rows + 1)):  # over all counts, these add up to `alarms`
-            reach = levels[n + 1]
+            reach = float(levels[n + 1])
     return reach

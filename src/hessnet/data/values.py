@@ -50,7 +50,7 @@ class Values:
         """For each other column that has such a cell, one of them and its value."""
 
     @classmethod
-    def of_column(cls, cells: np.ndarray) -> "Values":
+    def of_column(cls, cells: np.ndarray) -> Values:
         return cls(lambda: iter([cells[:, None]]), "\t")  # a tab tells nothing of the decimal mark
 
     def read(self, d: int, column: Column, cells: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ class OuterProductInverse:
         _require_square(n_weights)
         self.matrix = np.eye(n_weights) / alpha
 
-    def add(self, loss: Loss, w: Any) -> "OuterProductInverse":
+    def add(self, loss: Loss, w: Any) -> OuterProductInverse:
         """Take in the rows of `loss`, now or at any later time."""
         W, outputs = len(self.matrix), loss.network.sizes[-1]
         if loss.network.n_weights != W:

@@ -149,7 +149,7 @@ class Curvature(LinearOperator):
         """Without what has been compiled, kept or factorised."""
         return partial(Curvature, exact=self.exact), (self.network, self.rows, self._w)
 
-    def _at(self, w: Array) -> "Curvature":
+    def _at(self, w: Array) -> Curvature:
         return Curvature(self.network, self.rows, w, exact=self.exact)
 
     def __repr__(self) -> str:
@@ -163,7 +163,7 @@ class Curvature(LinearOperator):
     def _matvec(self, vector: Any) -> Array:
         return self @ np.asarray(vector).reshape(-1)
 
-    def _adjoint(self) -> "Curvature":
+    def _adjoint(self) -> Curvature:
         return self
 
     _transpose = _adjoint

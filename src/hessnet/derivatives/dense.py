@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from hessnet.derivatives.tiles import symmetric_numbers, unit_tiles
 from hessnet.network.architecture import Architecture
 from hessnet.network.passes import Pass
 
-SumRecords: TypeAlias = Callable[[Callable[[CurvatureRecord], Terms], Cost], dict[Any, Array]]
+type SumRecords = Callable[[Callable[[CurvatureRecord], Terms], Cost], dict[Any, Array]]
 
 _PLACING = 12  # multiply-adds that take as long as moving one entry of the matrix
 _STRIP, _DEVICE_STRIP = 150_000, 50_000_000  # entries that are placed at a time

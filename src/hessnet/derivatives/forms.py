@@ -5,7 +5,7 @@ are fewer than weights. Kronecker factors are approximate, and need memory only 
 """
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -25,7 +25,7 @@ from hessnet.derivatives.inverses import (
 from hessnet.derivatives.loss import Loss
 from hessnet.derivatives.record import CurvatureRecord
 
-Solver: TypeAlias = Callable[[np.ndarray], np.ndarray]
+type Solver = Callable[[np.ndarray], np.ndarray]
 
 EXACT_WORK = 2e10
 """Multiply-adds for a factorisation, beyond which the Kronecker form is the default."""

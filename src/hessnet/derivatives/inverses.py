@@ -45,7 +45,7 @@ class Inverse(Protocol):
     def colour(self, noise: np.ndarray) -> np.ndarray:
         """Draws of covariance A⁻¹ from standard normal ones, each as long as an unmasked `w`."""
 
-    def on_host(self) -> "Inverse": ...
+    def on_host(self) -> Inverse: ...
 
 
 class Exact:
@@ -121,7 +121,7 @@ class DenseInverse(Exact):
     def colour(self, noise: np.ndarray) -> np.ndarray:
         return to_host(cast(noise[:, : len(self.root)], self.root) @ self.root)
 
-    def on_host(self) -> "DenseInverse":
+    def on_host(self) -> DenseInverse:
         return DenseInverse(root=to_host(self.root))
 
 
@@ -158,7 +158,7 @@ class LowRankInverse(Exact):
         columns = cast(noise[:, : len(self.scales)], self.scales).T
         return to_host(self.scales * self._shrunk(columns, 0.5).T)
 
-    def on_host(self) -> "LowRankInverse":
+    def on_host(self) -> LowRankInverse:
         return LowRankInverse(*map(to_host, (self.scales, self.eigenvalues, self.directions)))
 
     def _shrunk(self, columns: Array, power: float) -> Array:
@@ -208,7 +208,7 @@ class KroneckerInverse:
         parts = zip(self._layers(), self.layout.split(cast(noise, self.like))[1:], strict=True)
         return to_host(self._packed([U @ (Z * S**0.5) @ V.T for (U, V, S), Z in parts]))
 
-    def on_host(self) -> "KroneckerInverse":
+    def on_host(self) -> KroneckerInverse:
         U, V, S = ([*map(to_host, each)] for each in zip(*self._layers(), strict=True))
         return replace(self, by_units=U, by_inputs=V, variances=S)
 

@@ -45,7 +45,7 @@ class Loss:
            [3., 2.]])
     """
 
-    def __new__(cls, network: Any = None, X: Any = None, *_: Any, **__: Any) -> "Loss":
+    def __new__(cls, network: Any = None, X: Any = None, *_: Any, **__: Any) -> Loss:
         return super().__new__(next((own for own in cls.__subclasses__() if own.is_for(X)), cls))
 
     @staticmethod
@@ -72,7 +72,7 @@ class Loss:
         self._hold(network, *(on_device(column, device) for column in columns))
 
     @staticmethod
-    def unchecked(network: Network, X: Array, targets: Array, sample_weight: Array) -> "Loss":
+    def unchecked(network: Network, X: Array, targets: Array, sample_weight: Array) -> Loss:
         """From arrays as another `Loss` holds them."""
         loss = object.__new__(Loss)
         loss._hold(network, X, targets, sample_weight)
@@ -130,17 +130,17 @@ class Loss:
         vectors = [weights, network.layout.unmasked(cast(network.checked_weights(v), weights))]
         return beside(network.prepared(pulled_acceleration, 6).by_weights(self.rows, vectors)[0], w)
 
-    def on_rows(self, rows: Any) -> "Loss":
+    def on_rows(self, rows: Any) -> Loss:
         """The loss on some of the rows, chosen as NumPy indexes them."""
         return self._with(*(c if c is None else c[rows] for c in self.rows.columns))
 
-    def scaled(self, factor: np.ndarray) -> "Loss":
+    def scaled(self, factor: np.ndarray) -> Loss:
         """With the weights times one factor, or one for each output."""
         weights = self.sample_weight
         weights = 1 + zeros((self.n_rows, 1), self.X) if weights is None else weights
         return self._with(self.X, self.targets, weights * beside(factor, weights))
 
-    def sampled(self, count: int, seed: int) -> "Loss":
+    def sampled(self, count: int, seed: int) -> Loss:
         """An estimate of this loss from `count` random rows. With few more than that, itself."""
         if self.n_rows <= 1.5 * count:
             return self
@@ -152,11 +152,11 @@ class Loss:
         counts = self.n_rows if self.sample_weight is None else to_host(self.sample_weight.sum(0))
         return np.broadcast_to(counts, self.network.sizes[-1]).astype(float)
 
-    def total(self, term: Callable[["Loss"], Any]) -> Any:
+    def total(self, term: Callable[[Loss], Any]) -> Any:
         """`term`, which must be a sum over rows, for a loss that may be held in parts."""
         return term(self)
 
-    def for_network(self, network: Network) -> "Loss":
+    def for_network(self, network: Network) -> Loss:
         """The same rows under another network with the same inputs and outputs."""
         mine, theirs = ((n.sizes[0], n.sizes[-1], n.output) for n in (self.network, network))
         if mine != theirs:
@@ -165,10 +165,10 @@ class Loss:
         other.network = network
         return other
 
-    def in_float32(self) -> "Loss":
+    def in_float32(self) -> Loss:
         return self._with(*(in_precision(c, "float32") for c in self.rows.columns))
 
-    def split(self, fraction: float, *, seed: int = 0) -> tuple["Loss", "Loss"]:
+    def split(self, fraction: float, *, seed: int = 0) -> tuple[Loss, Loss]:
         """The loss on the rest of the rows, and on a random `fraction` of them."""
         order = np.random.default_rng(seed).permutation(len(self.X))
         count = round(fraction * len(order))
@@ -176,7 +176,7 @@ class Loss:
             raise ValueError(f"a fraction of {fraction} of {len(order)} rows leaves one side empty")
         return self.on_rows(np.sort(order[count:])), self.on_rows(np.sort(order[:count]))
 
-    def _with(self, X: Array, targets: Array, sample_weight: Array | None) -> "Loss":
+    def _with(self, X: Array, targets: Array, sample_weight: Array | None) -> Loss:
         return Loss.unchecked(self.network, X, targets, sample_weight)
 
     def _by_weights(self, function: Callable[..., Terms], w: Any) -> tuple[Array, float]:

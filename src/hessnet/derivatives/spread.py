@@ -83,13 +83,13 @@ class SpreadLoss(Loss):
         return is_dask(X)
 
     @classmethod
-    def of_parts(cls, network: Network, parts: Parts) -> "SpreadLoss":
+    def of_parts(cls, network: Network, parts: Parts) -> SpreadLoss:
         """Of parts that are checked `Data`. It takes a pass over them, to count their rows."""
         loss = object.__new__(cls)
         loss._spread(network, parts)
         return loss
 
-    def through(self, projection: Projection, network: Network) -> "SpreadLoss":
+    def through(self, projection: Projection, network: Network) -> SpreadLoss:
         """The same rows under a network whose inputs are this `projection` of X."""
         other = self._made(projection=projection)
         other.network = network
@@ -128,13 +128,13 @@ class SpreadLoss(Loss):
     def counts(self) -> np.ndarray:
         return self._counts
 
-    def scaled(self, factor: np.ndarray) -> "SpreadLoss":
+    def scaled(self, factor: np.ndarray) -> SpreadLoss:
         own = self._losses.factor
         other = self._made(factor=factor if own is None else own * factor)
         other._counts = self._counts * factor
         return other
 
-    def sampled(self, count: int, seed: int) -> "SpreadLoss":
+    def sampled(self, count: int, seed: int) -> SpreadLoss:
         if self.n_rows <= 1.5 * count or self._losses.sample:
             return self
         other = self.scaled(np.array([self.n_rows / count]))
@@ -142,12 +142,12 @@ class SpreadLoss(Loss):
         other.n_rows, other._counts = count, self._counts
         return other
 
-    def in_float32(self) -> "SpreadLoss":
+    def in_float32(self) -> SpreadLoss:
         other = self._made(float32=True)
         other.example = in_precision(self.example, "float32")
         return other
 
-    def rounded(self) -> "SpreadLoss":
+    def rounded(self) -> SpreadLoss:
         """Values and gradients are worked out in float32 within a part, and added in float64."""
         other = self._made()
         other._rounded = True
@@ -158,7 +158,7 @@ class SpreadLoss(Loss):
             raise TypeError(_ELSEWHERE)
         raise AttributeError(name)
 
-    def _made(self, **changes: Any) -> "SpreadLoss":
+    def _made(self, **changes: Any) -> SpreadLoss:
         other = copy.copy(self)
         other._losses = replace(self._losses, **changes)
         return other

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,8 @@ from hessnet.data.containers import as_table
 from hessnet.data.frames import require_shares
 from hessnet.model.settings import threads_for
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def rowwise(method: Function) -> Function:
+def rowwise[Function: Callable[..., Any]](method: Function) -> Function:
     """A method of X, or of X and y, keeps to `n_jobs`, and answers for each partition of Dask's."""
     takes_y = method.__code__.co_varnames[2:3] == ("y",)
 

@@ -49,7 +49,7 @@ class Axis:
     @classmethod
     def around(
         cls, title: str, *values: Any, log: bool = False, pad: float = 0.05, kind: str = "number"
-    ) -> "Axis":
+    ) -> Axis:
         seen = np.concatenate([np.ravel(each) for each in values]).astype(float)
         seen = np.log10(seen[seen > 0]) if log else seen
         seen = seen[np.isfinite(seen)]

@@ -129,10 +129,10 @@ class State:
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
 
-    def but(self, **texts: str) -> "State":
+    def but(self, **texts: str) -> State:
         return State(self.texts | texts)
 
-    def showing(self, trace: Trace) -> "State":
+    def showing(self, trace: Trace) -> State:
         """An answer belongs to the numbers that it was given for."""
         return self.but(**texts_of(trace), **_UNANSWERED)
 
@@ -150,7 +150,7 @@ class State:
     def place(self) -> dict[str, str]:
         return {name: self.texts[name] for name in PLACE}
 
-    def way_back(self, before: "State", *, everything: bool) -> dict[str, str]:
+    def way_back(self, before: State, *, everything: bool) -> dict[str, str]:
         """What Undo must set: the numbers and data that changed; or `everything` that did."""
         changed = {name for name, text in before.texts.items() if text != self.texts[name]}
         back = {name: before.texts[name] for name in changed if everything or name in _DATA}

@@ -49,7 +49,7 @@ class Snapshot:
     """On held-out rows."""
 
     @classmethod
-    def of(cls, candidate: int, trial: Trial, n_rows: int) -> "Snapshot":
+    def of(cls, candidate: int, trial: Trial, n_rows: int) -> Snapshot:
         (last,), network = trial.stops, trial.held_out.network
         state = last.state() | {"gamma_multiplier": trial.recipe.prior_scale}
         seen = state, last.loss.n_rows, held_out_error(trial.held_out, last.w)

@@ -1,7 +1,7 @@
 """The rows that trials are judged on, and the heat in which losing kinds of network drop out."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hessnet.fit.wide import WideTrial
 from hessnet.targets.base import Target
 from hessnet.targets.problem import Problem
 
-Tried: TypeAlias = tuple[Trial | WideTrial, np.ndarray]
+type Tried = tuple[Trial | WideTrial, np.ndarray]
 """A trial, and each of its stops' outputs for the rows that judge it."""
 
 
@@ -28,7 +28,7 @@ class Judges(NamedTuple):
     folds: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem, folds: np.ndarray, groups: np.ndarray | None) -> "Judges":
+    def of(cls, problem: Problem, folds: np.ndarray, groups: np.ndarray | None) -> Judges:
         if groups is not None or not (again := likely_again(problem)).any():
             return cls(problem, problem, folds)
         rows = problem.on_rows(np.r_[np.arange(len(problem)), copied := np.flatnonzero(again)])

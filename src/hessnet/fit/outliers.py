@@ -29,7 +29,7 @@ class Slips(NamedTuple):
     """The places of the first ones."""
 
     @classmethod
-    def of(cls, marks: np.ndarray, numbers: Any, factor: float = 1) -> "Slips":
+    def of(cls, marks: np.ndarray, numbers: Any, factor: float = 1) -> Slips:
         """Each mark stands for `factor` slips."""
         rows = np.sort(np.asarray(numbers, int)[marks.any(1)])[:_NAMED]
         return cls(np.round(factor * marks.sum(0)).astype(int), rows)

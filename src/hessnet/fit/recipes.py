@@ -37,7 +37,7 @@ class Recipe:
     stepped: bool = False
     """Whether a wide network gets each number also as smooth steps."""
 
-    larger: "Recipe | None" = None
+    larger: Recipe | None = None
     """What takes its place if it leads after the first folds."""
 
     def network(self, inputs: int, problem: Problem) -> Network:

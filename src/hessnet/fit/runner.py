@@ -6,17 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from hessnet.arrays.jobs import jobs_at_once, run_jobs
-from hessnet.arrays.parts import Outcome, Part, Parts
+from hessnet.arrays.parts import Part, Parts
 from hessnet.network.passes import job
 from hessnet.optimize.deadline import within
 
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 """Gets the title of a stage, its finished work and its total. Any thread may call it."""
 
-JobState: TypeAlias = dict[str, Any]
+type JobState = dict[str, Any]
 """Numbers and arrays from which a job's outcome can be made again at little cost."""
 
 
@@ -95,7 +95,9 @@ class Runner:
         span = stop - start
         return lambda part: self.progress(title, round(1000 * (start + part * span)), 1000)
 
-    def where_rows_are(self, parts: Parts, title: str, work: Callable[[Part], Outcome]) -> Outcome:
+    def where_rows_are[Outcome](
+        self, parts: Parts, title: str, work: Callable[[Part], Outcome]
+    ) -> Outcome:
         """`work` on all the rows of `parts`: here, or on one worker of their cluster."""
         self.progress(title, 0, 1)
         if not parts.remote:
@@ -116,7 +118,9 @@ class Runner:
             self.store.save(self.states)
 
 
-def _beside(runner: Runner, work: Callable[[Part], Outcome], rows: Part) -> tuple[Outcome, Runner]:
+def _beside[Outcome](
+    runner: Runner, work: Callable[[Part], Outcome], rows: Part
+) -> tuple[Outcome, Runner]:
     return work(rows), runner
 
 

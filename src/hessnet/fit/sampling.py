@@ -32,7 +32,7 @@ class Oversampling:
     """For each value of a column, by the column's number."""
 
     @classmethod
-    def of(cls, parts: Parts, encoder: Encoder, target: Target) -> "Oversampling":
+    def of(cls, parts: Parts, encoder: Encoder, target: Target) -> Oversampling:
         marks = encoder.kind == CATEGORY
         sizes = {d: len(encoder.categories[d] or ()) for d in set(encoder.column[marks].tolist())}
         sizes |= {_CLASSES: len(target.classes)} if len(target.classes) else {}
@@ -67,7 +67,7 @@ class Split:
     share: float = 1.0
 
     @classmethod
-    def for_sample(cls, sample: CodedRows, strata: np.ndarray, least: float, seed: int) -> "Split":
+    def for_sample(cls, sample: CodedRows, strata: np.ndarray, least: float, seed: int) -> Split:
         """Of a few draws, the first that leaves half of each stratum to train on, or the best."""
         by_content = sample.groups is None and has_copies(sample.coded, sample.values)
         counts = np.maximum(np.bincount(strata), 1)
@@ -79,7 +79,7 @@ class Split:
         draws = [cls(by_content, seed + (n << 32)).holding(least, sample) for n in tries]
         return min(draws, key=most_held)
 
-    def holding(self, least: float, sample: CodedRows) -> "Split":
+    def holding(self, least: float, sample: CodedRows) -> Split:
         """With a range that holds out at least this share of the sample."""
         values, sizes = np.unique(self._lots(sample), return_counts=True)
         require_divisible(sizes)

@@ -37,7 +37,7 @@ class Stack:
     @classmethod
     def of(
         cls, target: Target, candidates: list[Candidate], each: list[np.ndarray], problem: Problem
-    ) -> "Stack":
+    ) -> Stack:
         """All stops are stacked, and again without the slightest candidate until none is slight.
 
         Few rows cannot tell the candidates apart, and so leave much of the weight to a process.
@@ -59,7 +59,7 @@ class Stack:
         by_candidate = [weights[owner == c] for c in range(len(each))]
         return cls(each, by_candidate, np.tensordot(weights, stops, 1), linear)
 
-    def of_first(self, rows: int) -> "Stack":
+    def of_first(self, rows: int) -> Stack:
         each = [own[:, :rows] for own in self.each]
         return Stack(each, self.weights, self.outputs[:rows], self.linear[:rows])
 

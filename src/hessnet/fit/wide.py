@@ -38,14 +38,12 @@ class Wide:
     network: Network
 
     @classmethod
-    def of(
-        cls, units: Projection, scales: Any, hidden: tuple[int, ...], problem: Problem
-    ) -> "Wide":
+    def of(cls, units: Projection, scales: Any, hidden: tuple[int, ...], problem: Problem) -> Wide:
         centres = units(problem.features[:: 1 + len(problem) // tuning.SCREENING_ROWS]).mean(0)
         sizes = [len(centres), *hidden, problem.targets.shape[1]]
         return cls(units, centres, scales, Network(sizes, activation="silu", output=problem.output))
 
-    def favouring(self, effects: np.ndarray) -> "Wide":
+    def favouring(self, effects: np.ndarray) -> Wide:
         """With larger scales for the features that have larger `effects`."""
         shares = effects / (effects.max() + 1e-300)
         factors = (shares + tuning.LEAST_RELEVANCE) ** tuning.RELEVANCE_POWER
@@ -95,7 +93,7 @@ class Wide:
         return laplace(loss, w, prior, noise_precision=beta, form=form), projection
 
     @classmethod
-    def behind(cls, member: Member, problem: Problem) -> tuple["Wide", Matrices]:
+    def behind(cls, member: Member, problem: Problem) -> tuple[Wide, Matrices]:
         """The inverse of `member`, from its training rows."""
         below, *hidden = member.projection.layers
         units = Projection(member.projection.picks, (below,))

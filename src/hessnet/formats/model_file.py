@@ -203,7 +203,7 @@ def _try_out(model: Model) -> None:
     require(outputs == {(problem.targets.shape[1], problem.output)}, "the members' outputs")
     for row in (lowest, highest, lowest * np.nan):
         found = [x for x in vars(model.distribution(row[None])).values() if type(x) is np.ndarray]
-        require(np.isfinite(found).all(), "no prediction")
+        require(all(np.isfinite(x).all() for x in found), "no prediction")
         model.outside(row[None])
 
 

@@ -31,7 +31,7 @@ class _Draft:
     activation: str = "identity"
 
 
-def network_of(steps: "list[TracedStep]", output: str) -> tuple[Network, np.ndarray]:
+def network_of(steps: list[TracedStep], output: str) -> tuple[Network, np.ndarray]:
     """The last step gives the outputs' a."""
     layers = _Drafts(steps)
     sizes, parts = [len(layer.biases.values) for layer in layers], []
@@ -55,7 +55,7 @@ def network_of(steps: "list[TracedStep]", output: str) -> tuple[Network, np.ndar
 class _Drafts(list[_Draft]):
     """A sum or an activation joins the layer before it where it can, and else gets its own."""
 
-    def __init__(self, steps: "list[TracedStep]") -> None:
+    def __init__(self, steps: list[TracedStep]) -> None:
         super().__init__([_Draft({}, _Connections(np.zeros(steps[0].units)))])
         self._uses = Counter(source for step in steps for source in step.sources)
         self._number = {steps[0]: 0}
@@ -64,7 +64,7 @@ class _Drafts(list[_Draft]):
         if self[-1].activation != "identity":
             self._add_fixed({steps[-1]: 1.0})
 
-    def _place(self, step: "TracedStep") -> int:
+    def _place(self, step: TracedStep) -> int:
         """The number of the layer that holds the step's result."""
         source, module = max(step.sources, key=self._number.__getitem__), step.detail
         number = self._number[source]
@@ -87,7 +87,7 @@ class _Drafts(list[_Draft]):
             self[number].activation = step.detail
         return number
 
-    def _is_open(self, step: "TracedStep") -> bool:
+    def _is_open(self, step: TracedStep) -> bool:
         """Whether it is a layer's plain sum, which nothing else reads."""
         number = self._number[step]
         return number > 0 and self._uses[step] == 1 and self[number].activation == "identity"
@@ -99,12 +99,12 @@ class _Drafts(list[_Draft]):
         self.append(_Draft({source: matrix}, biases))
         return len(self) - 1
 
-    def _add_fixed(self, factors: "dict[TracedStep, Any]", shift: Any = 0.0) -> int:
+    def _add_fixed(self, factors: dict[TracedStep, Any], shift: Any = 0.0) -> int:
         biases = np.ravel(shift) + np.zeros(next(iter(factors)).units)
         self.append(_Draft(self._diagonals(factors), _Connections(biases)))
         return len(self) - 1
 
-    def _diagonals(self, factors: "dict[TracedStep, Any]") -> dict[int, _Connections]:
+    def _diagonals(self, factors: dict[TracedStep, Any]) -> dict[int, _Connections]:
         return {
             self._number[step]: _Connections(np.ravel(factor) * np.eye(step.units))
             for step, factor in factors.items()

@@ -33,7 +33,7 @@ _REASONS = {
 class TracedStep:
     kind: _Kind
     label: str
-    sources: dict["TracedStep", Any] = field(default_factory=dict)
+    sources: dict[TracedStep, Any] = field(default_factory=dict)
     """Each with its factor in an affine step: one number, or one for each unit."""
     shift: Any = 0.0
     detail: Any = None

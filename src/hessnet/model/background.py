@@ -36,7 +36,7 @@ class Background:
         weights: np.ndarray,
         labelled: np.ndarray,
         expected: Callable[[np.ndarray], np.ndarray],
-    ) -> "Background":
+    ) -> Background:
         """Of a few arrangements, the one whose mean of `expected` is nearest to the rows'."""
         rng, columns = np.random.default_rng(0), coded.shape[1]
         whole = ~(coded % 1 > 0).any(0)

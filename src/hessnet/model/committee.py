@@ -58,7 +58,7 @@ class Member:
         hidden = self.projection.layers[1:] if self.minibatches else ()
         return self.network.n_weights + sum(each.weights.size + each.biases.size for each in hidden)
 
-    def compact(self) -> "Member":
+    def compact(self) -> Member:
         """A dense covariance is most of a model's file, and seven digits of its root are plenty."""
         if not isinstance(covariance := self.posterior.covariance, DenseInverse):
             return self
@@ -91,7 +91,7 @@ class Committee(tuple[Member, ...]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Committee, (tuple(self),)
 
-    def with_stand_ins(self, features: np.ndarray) -> "Committee":
+    def with_stand_ins(self, features: np.ndarray) -> Committee:
         """A variance costs the square of the weights, so a few of each kind give that of all.
 
         They are scaled to agree with all on these rows. A class's probability needs each one's own.

@@ -69,7 +69,7 @@ class Model:
     """The places of the first rows with a target that was set aside as a slip."""
 
     @classmethod
-    def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> "Model":
+    def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> Model:
         """With the region, relevance and background of its training `rows` and their `features`."""
         some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
         members = Committee(member.compact() for member in fields["members"])

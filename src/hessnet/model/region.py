@@ -26,7 +26,7 @@ class Cover:
     radii: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray, features: np.ndarray, slopes: np.ndarray) -> "Cover":
+    def of(cls, rows: np.ndarray, features: np.ndarray, slopes: np.ndarray) -> Cover:
         leading = np.sort(np.argsort(-slopes, kind="stable")[: tuning.COVER_AXES])
         features, slopes = features[leading], slopes[leading] + 1e-12
         slopes = np.maximum(slopes, tuning.LEAST_RELATIVE_SLOPE * slopes.max(initial=0))
@@ -77,7 +77,7 @@ class Region:
     @classmethod
     def around(
         cls, features: np.ndarray, encoder: Encoder, slopes: np.ndarray, censored: Array
-    ) -> "Region":
+    ) -> Region:
         """`slopes` are the root mean square ones, by each feature.
 
         Rows whose targets are all `censored` cover nothing: there the function may be anything.

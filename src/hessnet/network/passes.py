@@ -27,7 +27,7 @@ _LEAST_JOB_WORK, _LEAST_TRAINING_WORK = 2e8, 3e7  # below, a job ends before com
 _MOST_PROGRAMS = 256
 
 _steps = ContextVar("steps", default=0)  # of the job that is running; 0 outside any
-_programs: dict[Any, "Program | None"] = {}
+_programs: dict[Any, Program | None] = {}
 
 
 @contextmanager
@@ -121,9 +121,7 @@ class Pass:
         matrices = list(map(self.network.layout.split, vectors)) if self._packed else vectors
         return lambda block: self.function(self.network, block.columns, *matrices)
 
-    def _compiled(
-        self, rows: Rows, vectors: list[Array], summed: bool = True
-    ) -> "_Compiled | None":
+    def _compiled(self, rows: Rows, vectors: list[Array], summed: bool = True) -> _Compiled | None:
         if not self.compiles(rows, vectors[0], summed=summed):
             return None
         form = vectors[0].dtype, rows.widths, vectors[-1].shape
@@ -135,7 +133,7 @@ class Pass:
             self._bound[form] = _Compiled(program, cost._replace(total=total)) if program else None
         return self._bound[form]
 
-    def _program(self, dtype: np.dtype, widths: Any, shapes: list[Any]) -> "Program | None":
+    def _program(self, dtype: np.dtype, widths: Any, shapes: list[Any]) -> Program | None:
         """None if the pass uses an operation that the compiler lacks."""
         from hessnet.compiler.program import Program, Untraceable  # these need llvmlite
 
@@ -159,7 +157,7 @@ class Pass:
 
 @dataclass(slots=True)
 class _Compiled:
-    program: "Program"
+    program: Program
     cost: Cost
     places: tuple[np.ndarray, np.ndarray | None] | None = None
     """Where the totals hold each weight's sum, and the error's."""

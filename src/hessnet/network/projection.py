@@ -53,11 +53,11 @@ class Projection:
     def _through(self, columns: Sequence[Array], *arrays: Array) -> Array:
         """A pass, which gets each layer's weights and biases."""
         z = self._picked(columns[0])
-        for layer in map(FixedLayer, arrays[::2], arrays[1::2], self.activation):
+        for layer in map(FixedLayer, arrays[::2], arrays[1::2], self.activation, strict=True):
             z = ACTIVATIONS[layer.activation].value(layer.a(z))
         return z
 
-    def then(self, *layers: FixedLayer) -> "Projection":
+    def then(self, *layers: FixedLayer) -> Projection:
         return Projection(self.picks, (*self.layers, *layers))
 
     def used(self, width: int) -> np.ndarray:

@@ -33,7 +33,9 @@ def rescale(
     matrices[-1] *= c[:, None]
     matrices[-1][:, -1] += d
     rescaled = layout.vector(matrices)
-    if not all(map(np.array_equal, layout.weight_matrices(rescaled)[1:], matrices[1:])):
+    if not all(
+        map(np.array_equal, layout.weight_matrices(rescaled)[1:], matrices[1:], strict=True)
+    ):
         if network.fixed is not None:
             raise ValueError("the new units would change a connection that is fixed or absent")
         raise ValueError("the shift needs a bias that the mask has removed")

@@ -1,13 +1,13 @@
 """What a minimiser works on."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from hessnet.derivatives.loss import Loss
 
-Report: TypeAlias = Callable[[np.ndarray, float], None]
+type Report = Callable[[np.ndarray, float], None]
 """Takes the weights and the value after each step. It raises when the run is to end."""
 
 
@@ -33,6 +33,6 @@ class Objective:
         hessian = self.loss.hessian(w)
         return lambda v: hessian @ v + self.precisions * v
 
-    def on_rows(self, rows: np.ndarray) -> "Objective":
+    def on_rows(self, rows: np.ndarray) -> Objective:
         """Some of the rows with their share of the prior, so that the parts add up to the whole."""
         return Objective(self.loss.on_rows(rows), self.precisions * (len(rows) / self.loss.n_rows))

@@ -27,7 +27,7 @@ class Confusion(NamedTuple):
     merged: int
 
     @classmethod
-    def of(cls, seen: HeldOut) -> "Confusion":
+    def of(cls, seen: HeldOut) -> Confusion:
         classes, best = seen.distribution.target.classes, seen.distribution.best
         sizes = np.bincount(seen.targets, minlength=len(classes))
         own = len(classes) if len(classes) <= _MOST_CLASSES else _MOST_CLASSES - 1
@@ -52,7 +52,7 @@ def confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = Non
     down, across = (np.arange(size + 1) - 0.5 for size in table.counts.shape)
     ax.pcolormesh(across, down, shares := table.shares, cmap="Blues", vmin=0, vmax=1.1)
     size = "medium" if len(table.true) <= 6 else "x-small"
-    for row, column in np.argwhere(table.counts):
+    for row, column in np.argwhere(table.counts).tolist():
         colour = "white" if shares[row, column] > 0.6 else "black"
         count = f"{table.counts[row, column]:,}"
         ax.text(column, row, count, color=colour, size=size, ha="center", va="center")

@@ -30,7 +30,7 @@ class PairPlot:
     """(lines, points, D): the coded rows that are drawn."""
 
     @classmethod
-    def of(cls, found: Findings) -> "PairPlot | None":
+    def of(cls, found: Findings) -> PairPlot | None:
         model = found.model
         if not has_learnt(found) or not (pair := strongest_pair(model)):
             return None

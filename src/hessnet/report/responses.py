@@ -88,7 +88,7 @@ def _draw_classes(ax: Axes, model: Model, rows: np.ndarray, sweep: Sweep, x: np.
     lines = []
     for n, c in enumerate(moving):
         at = x + 0.18 * (n - (len(moving) - 1) / 2) if sweep.names else x
-        look = drawing.look_of(0 if two else c)
+        look = drawing.look_of(0 if two else int(c))
         lines.append(draw_curve(ax, sweep, at, mean[:, c], [(low[:, c], high[:, c])], look))
     if not two:
         names = labels.apart(list(model.target.classes), 0.95 * drawing.room(ax.xaxis))

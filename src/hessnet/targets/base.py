@@ -79,7 +79,7 @@ class Target(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> "Target":
+    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> Target:
         """Not yet scaled or calibrated. `outline` joins those of all the parts."""
 
     @property
@@ -136,7 +136,7 @@ class Target(ABC):
     def stack(self, outputs: np.ndarray, problem: Problem) -> np.ndarray:
         """A weight of 0 or more for each candidate, from its held-out (N, K) outputs."""
 
-    def calibrated(self, unseen: Unseen, seed: int) -> tuple[Self, "Predictive"]:
+    def calibrated(self, unseen: Unseen, seed: int) -> tuple[Self, Predictive]:
         """With error bars fitted to held-out rows, and the distribution for those rows."""
         return self, self.distribution(unseen.problem.features, unseen.outputs, unseen.variance)
 
@@ -159,7 +159,7 @@ class Target(ABC):
     @abstractmethod
     def distribution(
         self, features: Array, outputs: Array, variance: Array, new: NewRows | None = None
-    ) -> "Predictive": ...
+    ) -> Predictive: ...
 
     @abstractmethod
     def slopes(self, features: np.ndarray, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:

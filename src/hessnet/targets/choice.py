@@ -52,7 +52,7 @@ def _likely_ends(seen: np.ndarray) -> Iterator[Family]:
     values, counts = np.unique(seen, return_counts=True)
     if len(values) < 2:
         return
-    ties = tuning.PILE_RATIO * counts[1:-1].max(initial=0)
+    ties = tuning.PILE_RATIO * int(counts[1:-1].max(initial=0))
     pile = max(tuning.PILE_SHARE * len(seen), ties, tuning.LEAST_PILE)
     lows = {0.0 if values[0] >= 0 else None, values[0] if counts[0] >= pile else None}
     whole = not (values % 1).any() and values[-1] < 2**53 and 2 * len(values) <= len(seen)

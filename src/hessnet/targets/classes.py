@@ -41,7 +41,7 @@ class Classes(Target):
         return np.unique(y)
 
     @classmethod
-    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> "Classes":
+    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> Classes:
         labels = np.unique(outline)
         if labels.dtype.kind == "f" and len(labels) > 2 and (labels % 1).any():
             raise ValueError("Unknown label type: y is continuous, and needs a Regressor")
@@ -91,7 +91,7 @@ class Classes(Target):
 
     def distribution(
         self, features: Array, outputs: Array, variance: Array, new: NewRows | None = None
-    ) -> "Categorical":
+    ) -> Categorical:
         """The members' variances are in the logits already, which they have moderated."""
         return Categorical(self, outputs)
 

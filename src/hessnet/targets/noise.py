@@ -52,7 +52,7 @@ class Noise:
     """For each column, what a gap adds to the squared scale; likewise for an unseen category."""
     if_unseen: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
-    def with_effects(self, effects: np.ndarray, encoder: Encoder, rows: int) -> "Noise":
+    def with_effects(self, effects: np.ndarray, encoder: Encoder, rows: int) -> Noise:
         """A value that is not known adds the variance of its column's effect.
 
         Where training had many gaps in a column, the errors that they cause are in the noise.
@@ -63,7 +63,7 @@ class Noise:
         if_missing = added / (1 + (gaps / tuning.MANY_GAPS) ** 2)
         return replace(self, if_missing=if_missing, if_unseen=added * encoder.labelled)
 
-    def for_committee(self, chance: np.ndarray) -> "Noise":
+    def for_committee(self, chance: np.ndarray) -> Noise:
         """Each row was held out by a few trials only; all the members together err less by chance.
 
         `chance` is that of the trials, as a part of each row's squared scale.
@@ -72,7 +72,7 @@ class Noise:
         left = 1 - tuning.AVERAGED_AWAY * usual
         return replace(self, level=self.level * left, factor=self.factor * left)
 
-    def adjusted(self, step: float, variance: float) -> "Noise":
+    def adjusted(self, step: float, variance: float) -> Noise:
         """To the members, whose usual `variance` cannot count for more than the trials' did."""
         factor = (
             min(self.factor, self.usual_model / (variance + _FLOOR))

@@ -56,7 +56,7 @@ class Numbers(Target):
         return np.zeros((0, *np.asarray(y).shape[1:]))
 
     @classmethod
-    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> "Numbers":
+    def of(cls, names: list[Any], outline: np.ndarray, family: Any = "auto") -> Numbers:
         zeros = np.zeros(count := 1 if outline.ndim == 1 else outline.shape[1])
         names, plain = named(names, count), ([Family()] * count, Scale(zeros, zeros + 1), zeros + 1)
         asked = asked_families(family, names)
@@ -138,7 +138,9 @@ class Numbers(Target):
         steps = centring_steps(found, rows.values, rows.weights * known)
         steps *= [family.name != "real" for family in self.families]
         variances = np.median(members.moments(features[:: 1 + len(features) // 300])[1], axis=0)
-        return replace(self, noises=list(map(Noise.adjusted, self.noises, steps, variances)))
+        return replace(
+            self, noises=list(map(Noise.adjusted, self.noises, steps, variances, strict=True))
+        )
 
     def scaled_to(self, features: np.ndarray, rows: CodedRows) -> Self:
         """A constant target gets a tiny spread, so that it still has a density."""

@@ -96,7 +96,7 @@ class Problem:
         errors = self.likelihood.error(outputs.T, (outputs - self.misses(outputs)).T).T
         return float((errors * self.weights).sum() / (self.weights.mean(1).sum() + 1e-300))
 
-    def around(self, outputs: np.ndarray, noise: np.ndarray | None = None) -> "Problem":
+    def around(self, outputs: np.ndarray, noise: np.ndarray | None = None) -> Problem:
         """The plain least-squares problem that has this one's slope and curvature at `outputs`.
 
         `noise` is each target's standard deviation. Without it, that is found from the misses.
@@ -119,7 +119,7 @@ class Problem:
         # An outlier could overflow float32, and infinity times no weight is not 0.
         return self.features, self.targets.clip(-1e15, 1e15), np.broadcast_to(weights, shape)
 
-    def on_rows(self, rows: Any) -> "Problem":
+    def on_rows(self, rows: Any) -> Problem:
         features, targets, weights = self.features[rows], self.targets[rows], self.weights[rows]
         observed = self.observed and rows_of(self.observed, rows)
         return Problem(features, targets, weights, self.output, self.device, observed)

@@ -19,7 +19,7 @@ from hessnet.tracing.tangent import TangentWriter
 MOST_WEIGHTS, _MOST_OUTPUTS = 20_000, 500
 
 
-def trace(network: Network, w: Any, x: Any, target: Any) -> "Trace":
+def trace(network: Network, w: Any, x: Any, target: Any) -> Trace:
     """Every forward and backward quantity of one example, with its formula and its numbers.
 
     >>> t = trace(Network([1, 1]), [2.0, 1.0], [3.0], 5.0)
@@ -84,12 +84,12 @@ class Trace:
     def record_at(self, w: np.ndarray) -> Record:
         return Record(self.network, self.network.layout.matrices(w), self.loss.rows.columns)
 
-    def with_weight(self, name: str, value: float) -> "Trace":
+    def with_weight(self, name: str, value: float) -> Trace:
         w = self.w.copy()
         w[self.weight(name).place] = value
         return Trace(self.network, w, self.x, self.target)
 
-    def updated(self, rate: float) -> "Trace":
+    def updated(self, rate: float) -> Trace:
         """The same example after one step of gradient descent."""
         if not 0 < rate < math.inf:
             raise ValueError(f"the rate must be a positive number, not {rate}")

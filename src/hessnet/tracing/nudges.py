@@ -33,7 +33,7 @@ class Nudge(NamedTuple):
         return self.change / self.step
 
     @property
-    def reversed(self) -> "Nudge":
+    def reversed(self) -> Nudge:
         return Nudge(-self.step, self.derivative, self.above, self.here, self.below)
 
     @property

@@ -48,7 +48,7 @@ class PageChoices:
     plotted: int
 
     @classmethod
-    def of(cls, subject: Subject, state: State) -> "PageChoices":
+    def of(cls, subject: Subject, state: State) -> PageChoices:
         targets = {each.name: each.k for each in subject.predicted}
         inputs = _by_place(state["inputs"], subject.places, "input")
         values = {d: subject.control(d).restored(stored) for d, stored in inputs.items()}
@@ -85,7 +85,7 @@ class PageChoices:
         """The inputs that have a control."""
         return list(dict.fromkeys([*self.subject.ranked[:MOST_LEADING], *self.values]))
 
-    def edited(self, kind: str, which: str, text: str) -> "PageChoices":
+    def edited(self, kind: str, which: str, text: str) -> PageChoices:
         """After a change of the control named `kind:which`."""
         subject = self.subject
         if kind == "plot":
@@ -108,7 +108,7 @@ class PageChoices:
             value = control.slid(text) if kind == "slide" else control.typed(text)
         return replace(self, values=self.values | {d: value})
 
-    def _wishing(self, k: int, kind: str, text: str) -> "PageChoices":
+    def _wishing(self, k: int, kind: str, text: str) -> PageChoices:
         writing, wish = self.subject.predicted[k].writing, self.wishes.get(k, Wish())
         if kind == "aim_value":
             wish = Wish(wish.aim, writing.read(text))
@@ -142,7 +142,7 @@ def _by_place(text: str, places: dict[str, int], noun: str) -> dict[int, Any]:
     """From a JSON object by name, or a list of names."""
     try:
         stored = json.loads(text or "{}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         stored = None
     if isinstance(stored, list):
         stored = dict.fromkeys(map(str, stored))

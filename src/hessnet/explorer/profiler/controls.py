@@ -133,7 +133,8 @@ class Control:
             codes = list(dict.fromkeys([*codes, *self._by_frequency[:MOST_DRAWN]]))[:MOST_DRAWN]
             return np.r_[np.sort(codes), [np.nan] * self.may_lack]
         low, high = np.fmin(self.low, value), np.fmax(self.high, value)
-        even = (np.geomspace if self.log and low > 0 else np.linspace)(low, high, points - 3)
+        spaced: Any = np.geomspace if self.log and low > 0 else np.linspace
+        even = spaced(low, high, points - 3)
         # A skewed input bends where its values are, which even steps may jump over.
         usual: Any = np.quantile(self.usual, [0.1, 0.5, 0.9]) if len(self.usual) else []
         values = np.rint(np.r_[even, usual]) if self.whole else np.r_[even, usual]

@@ -19,14 +19,14 @@ class Outlook(NamedTuple):
     outside: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, coded: np.ndarray) -> "Outlook":
+    def of(cls, model: Model, coded: np.ndarray) -> Outlook:
         if len(model.target.classes):
             return cls(*_probabilities(model, coded), model.outside(coded))
         found: Any = model.distribution(coded)
         low, high = found.interval(LEVEL)
         return cls(found.expected, low, high, model.outside(coded))
 
-    def on_rows(self, rows: slice) -> "Outlook":
+    def on_rows(self, rows: slice) -> Outlook:
         return Outlook(*(part[rows] for part in self))
 
 

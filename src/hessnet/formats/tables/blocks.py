@@ -22,7 +22,7 @@ class CellBlock:
     """Whether a point in one of those cells might be a mark for thousands."""
 
     @classmethod
-    def of_rows(cls, rows: Sequence[tuple[int, list[str]]]) -> "CellBlock":
+    def of_rows(cls, rows: Sequence[tuple[int, list[str]]]) -> CellBlock:
         lines, cells = zip(*rows, strict=True)
         flat = np.fromiter(chain.from_iterable(cells), object, len(rows) * len(cells[0]))
         return cls(

@@ -46,7 +46,7 @@ def text_grid(source: Source, options: Options, expected: Collection[str]) -> Gr
     return Grid(lambda: _rows(source.name, lines(), delimiter, padded), delimiter, notes=notes)
 
 
-def _lines(source: Source, encoding: str, options: Options) -> Generator[str, None, None]:
+def _lines(source: Source, encoding: str, options: Options) -> Generator[str]:
     number = 0
     with source.open() as file, io.TextIOWrapper(file, encoding, newline="") as text:
         try:

@@ -139,7 +139,7 @@ class TableLayout:
                 return False
         elif any(k in special or k[:1] == "#" for k in map(_key, set(block.column(0)))):
             return False
-        if block.numbers and not np.isnan(list(block.numbers.values())).all(0).any():
+        if block.numbers and not np.isnan(np.array([*block.numbers.values()])).all(0).any():
             return True
         ends = {*block.column(0), *block.column(block.width - 1)}
         return all(filled([cell]) for cell in ends)

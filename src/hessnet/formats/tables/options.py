@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from hessnet.formats.tables.blocks import CellBlock
 
@@ -12,7 +11,7 @@ MOST_LINE = 1 << 24  # characters
 ALWAYS_UNPACKED = 1 << 26  # bytes; beyond this, at most MOST_RATIO times the packed size
 MOST_RATIO = 200
 
-Row: TypeAlias = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 """A line's number, counted from 1, and its cells as typed."""
 
 
@@ -35,7 +34,7 @@ class Options:
     """0 if there is no header."""
     skip_lines: Sequence[range] = ()
 
-    def for_another_file(self) -> "Options":
+    def for_another_file(self) -> Options:
         """Without those that point to a place in the file."""
         return replace(self, sheet=None, header_line=None, skip_lines=())
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from hessnet.arrays.namespace import Array, namespace, zeros
 
-Function: TypeAlias = Callable[[Array], Array]
-ActivationChoice: TypeAlias = str | Sequence[Function]
+type Function = Callable[[Array], Array]
+type ActivationChoice = str | Sequence[Function]
 
 
 class Activation:
