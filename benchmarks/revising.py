@@ -27,16 +27,23 @@ def measure(X, y, new_X, new_y, checked_rows):
     refit, refitting = timed(earlier.refit, X, y)
 
     left_out, leaving = timed(model.leave_one_out, X, y)
-    rows = range(checked_rows)
-    true = [model.refit(np.delete(X, n, 0), np.delete(y, n)).predict(X[[n]])[0] for n in rows]
-    usual = model.predict(X)[rows]
-    correlation = np.corrcoef(true - usual, left_out[rows] - usual)[0, 1]
+    groups = np.array_split(rows := np.arange(checked_rows), 4)
+
+    def shifts(method):
+        without = (method(np.delete(X, g, 0), np.delete(y, g)).predict(X[g]) for g in groups)
+        return np.concatenate(list(without)) - usual
+
+    usual = model.predict(X[rows])
+    true = shifts(hn.Regressor().fit)
+    correlation = np.corrcoef(true, left_out[rows] - usual)[0, 1]
+    forgotten = shifts(model.refit) @ true / (true @ true)
 
     small, pruning = timed(model.prune, X, y)
     low, high = small.predict_interval(new_X)
     return (
-        f"{fitting:.2f} s, {rmse(model):.3g} | {leaving:.3f} s, {correlation:.3f} "
-        f"| {refitting:.2f} s, {rmse(refit):.3g} | {pruning:.1f} s, {rmse(small):.3g} "
+        f"{fitting:.2f} s, {rmse(model):.3g} | {leaving:.2f} s, {correlation:.2f} "
+        f"| {refitting:.2f} s, {rmse(refit):.3g}, {forgotten:.0%} "
+        f"| {pruning:.1f} s, {rmse(small):.3g} "
         f"| {model.n_weights_:,} → {small.n_weights_} "
         f"| {np.mean((low <= new_y) & (new_y <= high)):.0%}"
     )
@@ -45,7 +52,7 @@ def measure(X, y, new_X, new_y, checked_rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds uci/")
-    parser.add_argument("--rows", type=int, default=40, help="left out by true refits")
+    parser.add_argument("--rows", type=int, default=60, help="left out, a quarter at a time")
     options = parser.parse_args()
     print("| Table | Fit | Leave-one-out | Refit | Prune | Weights | Pruned intervals hold |")
     print("|---|---|---|---|---|---|---|")

@@ -121,6 +121,14 @@ def test_leaving_out_and_refitting_reach_the_hidden_layers(stepped):
     assert after < 0.9 * before
 
 
+def test_a_refit_forgets_the_rows_that_have_gone(stepped):
+    X, y = stairs(500, 0)
+    refit = stepped.refit(X[40:], y[40:])
+    seen, gone = (np.median(np.abs(m.predict(X[:40]) - y[:40])) for m in (stepped, refit))
+    assert not hasattr(refit, "held_out_")
+    assert gone > 2 * seen
+
+
 @pytest.mark.slow
 def test_a_pruned_model_keeps_its_promise_on_new_rows(stepped):
     small, (X, y) = stepped.prune(*stairs(500, 0)), stairs(20_000, 1)

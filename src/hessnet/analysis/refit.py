@@ -84,12 +84,13 @@ def _moved(model: Model, parts: Parts) -> Model | None:
         if not (_serves(encoder, now) and _still_fits(model, parts)):
             return None
         problem = replace(model.problem(rows), device=checked_device(model.settings.device))
-        settle: Any = partial(_settled, problem)
+        settle: Any = partial(_settled, problem, model.members)
         if long:
             data = parts.mapped(partial(_data, model, problem.device))
             data = data.kept(in_memory=bool(problem.device))
-            settle = partial(_settled_long, SpreadLoss.of_parts(model.members[0].network, data))
-        members = Committee(parallel_map(settle, model.members))
+            loss = SpreadLoss.of_parts(model.members[0].network, data)
+            settle = partial(_settled_long, loss, model.members)
+        members = Committee(parallel_map(settle, range(len(model.members))))
         drifts = [
             new.posterior.log_likelihood / count - old.posterior.log_likelihood / model.n_rows
             for old, new in zip(model.members, members, strict=True)
@@ -138,15 +139,16 @@ def _data(model: Model, device: Any, rows: CodedRows) -> Data:
     return Data._make([*(on_device(column, device) for column in columns), rows.numbers, None])
 
 
-def _settled(problem: Problem, member: Member) -> Member:
-    if member.minibatches:
-        return wide_members.moved(member, problem)
+def _settled(problem: Problem, members: Committee, number: int) -> Member:
+    if (member := members[number]).minibatches:
+        return wide_members.retrained(member, problem, seed=number)
     training = Training.resumed(member.posterior, problem.loss(member.network, member.projection))
     training.settle(*_SETTLING)
     return replace(member, posterior=training.posterior().on_host())
 
 
-def _settled_long(rows: SpreadLoss, member: Member) -> Member:
+def _settled_long(rows: SpreadLoss, members: Committee, number: int) -> Member:
+    member = members[number]
     training = Training.resumed(member.posterior, rows.through(member.projection, member.network))
     training.kind, training.damping = form_for(training.loss), _LARGE_DAMPING * rows.n_rows
     training.settle(*_SETTLING_LARGE)

@@ -13,12 +13,13 @@ from hessnet.optimize.minibatch import falling_rates
 from hessnet.targets.problem import Problem
 
 
-def moved(member: Member, problem: Problem) -> Member:
-    """After a short while on a table that is nearly its own."""
+def retrained(member: Member, problem: Problem, seed: int) -> Member:
+    """From a new start, for as long as before: going on would not forget a row that has gone."""
     assert member.minibatches
-    wide, matrices = Wide.behind(member, problem)
-    steps = member.minibatches.steps // 2
-    matrices = continued(wide, matrices, problem, steps, np.random.default_rng(0))
+    wide, steps = Wide.behind(member, problem), member.minibatches.steps
+    descent = wide.start(problem, rng := np.random.default_rng(seed))
+    train(descent, problem, falling_rates(2 * steps, tuning.WIDE_RATE)[:steps])
+    matrices = continued(wide, descent.average, problem, steps, rng)
     posterior, projection = wide.member(matrices, problem, member.posterior.noise_precision)
     return replace(member, posterior=posterior.on_host(), projection=projection)
 
@@ -39,7 +40,7 @@ def held_out_shift(members: Committee, problem: Problem) -> np.ndarray:
 def _without(kind: list[Member], problem: Problem, folds: np.ndarray, fold: int) -> np.ndarray:
     """One new network stands for all of the kind, by its outputs at each one's number of steps."""
     seen, rng = problem.on_rows(folds != fold), np.random.default_rng(fold)
-    wide, _ = Wide.behind(kind[fold % len(kind)], seen)
+    wide = Wide.behind(kind[fold % len(kind)], seen)
     held = wide.inputs(problem.features[folds == fold])
     stops = sorted(member.minibatches.steps for member in kind if member.minibatches)
     descent, rates = wide.start(seen, rng), falling_rates(2 * stops[-1], tuning.WIDE_RATE)

@@ -93,17 +93,13 @@ class Wide:
         return laplace(loss, w, prior, noise_precision=beta, form=form), projection
 
     @classmethod
-    def behind(cls, member: Member, problem: Problem) -> tuple[Wide, Matrices]:
-        """The inverse of `member`, from its training rows."""
+    def behind(cls, member: Member, problem: Problem) -> Wide:
+        """That of a `member`, from its training rows."""
         below, *hidden = member.projection.layers
         units = Projection(member.projection.picks, (below,))
-        sizes = [len(layer.biases) for layer in hidden]
         assert member.minibatches
-        wide = cls.of(units, member.minibatches.scales, tuple(sizes), problem)
-        first, *later = (np.c_[layer.weights.T, layer.biases] for layer in hidden)
-        first[:, -1] += first[:, :-1] @ wide.centres
-        first[:, :-1] /= wide.scales
-        return wide, [first, *later, member.network.layout.matrices(member.w)[1]]
+        sizes = tuple(len(layer.biases) for layer in hidden)
+        return cls.of(units, member.minibatches.scales, sizes, problem)
 
 
 @dataclass
