@@ -143,6 +143,7 @@ MANY_GAPS = 12  # in a column, from which the errors that they cause show in the
 
 # Outliers
 OUTLIER_DEVIATIONS = 8.0  # robust ones, of the held-out errors: no usual tail reaches so far
+BEYOND_DOUBT = 4.0  # the model's own deviations at that row, which are large in a table's corners
 MOST_OUTLIERS = 0.1  # of the rows; more than that is a long tail, not a few mistakes
 DOMINANT_SHARE = 0.4  # of the squared error; slighter outliers do not repay new trials
 OUTLIER_NEIGHBOURS, OUTLIER_ROUNDS = 4, 3  # a huge outlier can hide a smaller one

@@ -32,6 +32,19 @@ def test_a_hole_is_marked_and_covered(settings):
     assert far > 30 * near
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("typo", [0, 3])
+def test_a_miss_within_the_models_own_doubt_is_no_slip(typo, monkeypatch, recwarn):
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.uniform(-1, 1, (200, 2)), [[1.4, 1.4]]]
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + typo * (np.arange(201) == 7)
+    suspects = np.isin(np.arange(201), [7 * bool(typo) or 200, 200])[:, None]
+    monkeypatch.setattr("hessnet.fit.outliers._suspects", lambda *_: suspects)
+    monkeypatch.setattr("hessnet.fit.outliers._dominate", lambda _, s: not s.problem.aside.any())
+    monkeypatch.setattr("hessnet.tuning.OUTLIER_GAIN", -np.inf)
+    assert hn.Regressor().fit(X, y).model_.outlier_rows.tolist() == [7] * bool(typo)
+
+
 def test_few_rows_get_a_process_whose_slopes_are_right():
     rng = np.random.default_rng(0)
     X, new = rng.random((15, 2)), rng.uniform(0.1, 0.9, (200, 2))

@@ -78,7 +78,7 @@ def test_steps_lie_between_the_values_of_a_column_and_a_mark_gets_none():
     assert -layer.biases[1:3] / layer.weights[1:3] == pytest.approx([0.5, 3])
 
 
-def test_a_member_is_the_network_that_was_trained_and_gives_it_back():
+def test_a_member_is_the_network_that_was_trained():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 2))
     problem = problem_of(X, np.sin(2 * X[:, 0]) * X[:, 1])

@@ -46,7 +46,9 @@ def firefox():
     options = webdriver.FirefoxOptions()
     options.binary_location = FIREFOX
     options.add_argument("--headless")
-    with webdriver.Firefox(options, webdriver.FirefoxService(GECKODRIVER)) as driver:
+    service = webdriver.FirefoxService(GECKODRIVER)
+    service.send_remote_shutdown_command = lambda: None  # it is refused, and the reply left open
+    with webdriver.Firefox(options, service) as driver:
         yield driver
 
 

@@ -47,10 +47,11 @@ def test_gaps_among_the_targets_of_one_part_only():
 @pytest.mark.parametrize("change", ["more rows", "a new label"])
 def test_the_command_refits_without_holding_the_table(change, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    X, y, _ = long_table(8000)
+    X, y, truth = long_table(8000)
     table = X.assign(wear=y)
     table[:7500].to_csv("t.csv", index=False)
-    assert run(["fit", "t.csv", "--target", "wear", "--hidden", "16", "--no-report"]) == 0
+    fit = ["fit", "t.csv", "--target", "wear", "--hidden", "8", "--committee", "2", "--no-report"]
+    assert run(fit) == 0
     if change == "a new label":
         table = table.astype({"alloy": object})
         table.loc[7999, "alloy"] = "tin"
@@ -65,7 +66,9 @@ def test_the_command_refits_without_holding_the_table(change, tmp_path, monkeypa
     assert summary["rows"] == new.n_rows_ == 8000
     assert ("tin" in new.encoder_.categories[list(X).index("alloy")]) == (change == "a new label")
     assert new.encoder_.highest[list(X).index("load")] == X.load.max()
-    assert_good(new)
+    assert run([*fit, "--out", "fresh"]) == 0
+    error, usual = (np.std(model.predict(X) - truth) for model in (new, hn.load("fresh")))
+    assert error == pytest.approx(usual, rel=0.5 if change == "more rows" else 1e-3)
 
 
 def test_a_linear_model_is_least_squares_on_all_rows_whatever_the_threads():

@@ -56,6 +56,8 @@ def set_aside(search: Search, rows: CodedRows, selection: Selection) -> Selectio
     if not (aside := selection.problem.aside).any():
         return selection
     aside = aside & _far_out(selection, rows, events, 1)  # some only looked so beside the others
+    unsure = np.sqrt(selection.unseen(rows.groups).variance)
+    aside &= np.abs(_errors(selection)) > tuning.BEYOND_DOUBT * unsure
     weights = rows.weights * ~(_without_tails(aside, _errors(selection)) | np.isnan(rows.values))
     return replace(selection, problem=replace(selection.problem, weights=weights))
 

@@ -26,7 +26,7 @@ from hessnet.targets.problem import CodedRows
 
 @dataclass(frozen=True)
 class Examples:
-    """X and y are indexed by line. y is a Series, or a frame of numbers."""
+    """X and y are indexed by line. y is a Series, or a frame if it was one in the fit."""
 
     X: pd.DataFrame
     y: pd.DataFrame | pd.Series
@@ -149,6 +149,8 @@ class Matched:
             labels = y.iloc[:, 0].cat  # the model's classes come first, then any that it lacks
             values = np.array([*classes, *labels.categories[len(classes) :]], dtype=object)
             y = pd.Series(values[labels.codes], y.index, name=y.columns[0]).infer_objects()
+        elif getattr(self.target, "flat", False):
+            y = y.iloc[:, 0]
         return rows.iloc[:, : len(self.inputs)], y, known
 
     def _field(self, name: str, source: str, column: Column, known: Sequence[str] | None) -> Field:
