@@ -69,6 +69,38 @@ def test_a_small_change_moves_the_model_into_a_new_file(hessnet):
     assert Path("t.hessnet").read_bytes() == before
 
 
+def test_suggest_sees_results_that_have_changed(hessnet):
+    line = "suggest t.hessnet t.csv -n 1 --maximize wear"
+    for table, refitted in (TABLE[::-1], False), (TABLE.assign(wear=-TABLE.wear), True):
+        _, out, notes = hessnet(line, table)
+        assert ("refitted" in notes) == refitted == (pd.read_csv(io.StringIO(out)).load[0] < 5)
+
+
+@pytest.mark.parametrize(("new", "classes"), [(5, [2, 5, 10]), ("maybe", ["10", "2", "maybe"])])
+def test_a_new_class_beside_those_of_a_model_from_python(hessnet, new, classes):
+    table = TABLE.assign(wear=np.where(TABLE.load > 5, 10, 2))
+    hn.Classifier(hidden=()).fit(table[["load"]], table.wear).save("c.hessnet")
+    table["wear"] = table.wear.astype(object).mask(TABLE.load > 8, new)
+    assert f"new in 'wear': {new}" in hessnet("refit c.hessnet t.csv", table)[2]
+    assert hn.load("c.refit.hessnet").classes_.tolist() == classes
+
+
+def test_a_refit_names_a_slip_that_has_taken_anothers_place(hessnet):
+    first, second = (TABLE.assign(wear=TABLE.wear + 900 * (TABLE.index == n)) for n in (40, 10))
+    hessnet("fit t.csv --target wear --hidden 0 --no-report", first)
+    _, out, notes = hessnet("refit t.hessnet t.csv", second)
+    assert "Moved" in out
+    assert "wild on line 12;" in notes
+
+
+def test_a_refit_counts_and_checks_its_rows_as_a_fit_does(hessnet):
+    weighed = TABLE.assign(w=1 * (TABLE.index >= 20))
+    hessnet("fit t.csv --target wear --weight w --hidden 0 --no-report", weighed)
+    assert "60 rows, from 60" in hessnet("refit t.hessnet t.csv", weighed)[1]
+    assert "3 rows with 'wear'; a fit needs 5" in hessnet("refit t.hessnet t.csv", weighed[-3:])[2]
+    assert "--inputs" not in hessnet("refit t.hessnet t.csv", weighed.drop(columns="load"))[2]
+
+
 def test_a_new_fit_keeps_the_missing_codes_and_the_groups(hessnet):
     changed = TABLE.assign(
         alloy=TABLE.alloy.mask(TABLE.index < 10, "tin"),

@@ -9,7 +9,7 @@ import numpy as np
 from hessnet import tuning
 from hessnet.analysis import wide_members
 from hessnet.analysis.distillation import pruned
-from hessnet.analysis.training_rows import difference_from_training, sample_of
+from hessnet.analysis.training_rows import sample_of
 from hessnet.arrays.dask_rows import located
 from hessnet.arrays.devices import checked_device, on_device
 from hessnet.arrays.parts import Parts, total
@@ -28,6 +28,7 @@ from hessnet.fit.table import (
     coded_partition,
     coded_rows,
     coded_table,
+    counted,
 )
 from hessnet.fit.trials import form_for
 from hessnet.model.committee import Committee, Member
@@ -62,7 +63,7 @@ def up_to_date(model: Model, X: Any, y: Any, groups: Any = None, **known: Any) -
     """The model itself if this is its training table, and else a refit."""
     weights = known.pop("sample_weight", None)
     rows = coded_rows(model.schema, model.target, X, y, weights, **known)
-    if not difference_from_training(model, rows):
+    if counted(rows).checksum == model.checksum:
         return model
     return refit(model, as_partitions(X, y, weights, groups, **known), silent)
 
@@ -81,7 +82,7 @@ def _moved(model: Model, parts: Parts) -> Model | None:
     rows = sample_of(parts, tuning.CHECKED_ROWS / count if long else 1)
     with job(threads_for(model.settings.n_jobs) if long else model.settings.threads(rows.coded)):
         now = Encoder.fit(parts, encoder.categories, len(model.target.classes))
-        if not (_serves(encoder, now) and _still_fits(model, parts)):
+        if not _serves(encoder, now) or (slips := _slips_if_it_fits(model, parts)) is None:
             return None
         problem = replace(model.problem(rows), device=checked_device(model.settings.device))
         settle: Any = partial(_settled, problem, model.members)
@@ -103,7 +104,7 @@ def _moved(model: Model, parts: Parts) -> Model | None:
             "encoder": replace(encoder, lowest=now.lowest, highest=now.highest),
             "n_rows": count,
             "held_out": None,
-            "outlier_rows": (),
+            "outlier_rows": slips,
         }
         return Model.around(problem.features, rows, **vars(model) | changes)
 
@@ -122,16 +123,21 @@ def _serves(old: Encoder, new: Encoder) -> bool:
     return not (new.has(MISSING) & ~old.has(MISSING) | rescaled & ~old.has(CATEGORY)).any()
 
 
-def _still_fits(model: Model, parts: Parts) -> bool:
-    def of_part(rows: CodedRows) -> list[Scores]:
+def _slips_if_it_fits(model: Model, parts: Parts) -> np.ndarray | None:
+    """The rows that the model sets aside in this table; None if the table has changed too much."""
+    target = model.target
+
+    def of_part(rows: CodedRows) -> list[tuple[Scores, np.ndarray]]:
         if not len(rows.coded):
             return []
         outputs = model.members.outputs((problem := model.problem(rows)).features)
-        return [model.target.checks(rows, problem, outputs) | {"weight": rows.weights.sum()}]
+        checks = target.checks(rows, problem, outputs) | {"weight": rows.weights.sum()}
+        return [(checks, rows.numbers[target.slips(problem, lambda: outputs).any(1)])]
 
-    each = total(parts.each(of_part))
+    each, slips = zip(*total(parts.each(of_part)), strict=True)
     checks = {name: np.array([own[name] for own in each]) for name in each[0]}
-    return model.target.still_fits(checks, checks["weight"], model.validation)
+    fits = target.still_fits(checks, checks["weight"], model.validation)
+    return np.concatenate(slips) if fits else None
 
 
 def _data(model: Model, device: Any, rows: CodedRows) -> Data:

@@ -9,14 +9,14 @@ from hessnet.targets.problem import CodedRows
 
 
 def require_training_rows(model: Model, rows: CodedRows) -> None:
-    _require_none(difference_from_training(model, rows))
+    _require_same(model, len(coded := counted(rows).coded), coded)
 
 
 def training_sample(model: Model, parts: Parts, most: int) -> CodedRows:
     """All the rows that count or about `most` of them, once they are known to be the right ones."""
     parts, share = parts.mapped(counted), most / model.n_rows
     counts, ends = zip(*parts.each(lambda rows: (len(rows.coded), _ends(rows.coded))), strict=True)
-    _require_none(_difference(model, sum(counts), np.concatenate(ends)))
+    _require_same(model, sum(counts), np.concatenate(ends))
     return sample_of(parts, share)
 
 
@@ -24,13 +24,8 @@ def sample_of(parts: Parts, share: float) -> CodedRows:
     return joined(parts.each(lambda rows: rows_of(rows, lots(rows.numbers, 0) < share)))
 
 
-def difference_from_training(model: Model, rows: CodedRows) -> str:
-    """What shows that these are other rows, in words; empty if nothing does."""
-    return _difference(model, len(coded := counted(rows).coded), coded)
-
-
-def _require_none(difference: str) -> None:
-    if difference:
+def _require_same(model: Model, count: int, coded: np.ndarray) -> None:
+    if difference := _difference(model, count, coded):
         raise ValueError(f"this needs the table that the model was fitted on, {difference}")
 
 

@@ -63,7 +63,10 @@ def suggest(
     groups = groups_of(matched.table, matched.table.find(group), rows.X.index) if group else None
     model, notes = up_to_date(old, rows.X, rows.y, groups, **rows.known), matched.table.notes
     if model is not old:
-        notes = [*notes, f"{data} has changed since the fit, so a copy of the model was refitted"]
+        notes = [
+            *notes,
+            f"{data} differs from the fit's table, so a copy of the model was refitted",
+        ]
     coded, done = model.coded(X), X.index.isin(rows.X.index)
     if not done.all():
         notes = [*notes, f"rows without a result are taken as under way: {np.sum(~done):,}"]

@@ -13,10 +13,12 @@ from hessnet.analysis.refit import refit
 from hessnet.cli.console import check_model_output, show, tell
 from hessnet.cli.progress import progress_bar
 from hessnet.cli.summary import revision_as_text, slip_notes
+from hessnet.data.text import as_text
 from hessnet.formats.atomic import is_device
 from hessnet.formats.model_file import load, save
 from hessnet.formats.tables import Options
 from hessnet.formats.tables.matching import Matched
+from hessnet.formats.tables.options import listed
 from hessnet.model.model import Model
 from hessnet.model.remarks import remarks
 from hessnet.targets.numbers import Numbers
@@ -35,17 +37,17 @@ def run(
     folder, check = None if is_device(out) else out.parent, partial(_require_possible, old)
     with progress_bar() as progress:
         if pruning:
-            parts, count, left = matched.parts(folder, check)
+            parts, _, left = matched.parts(folder, check)
             new, slips = pruned(old, parts, progress, **pruning), []
         else:
             parts, stream = matched.partitions(folder, check)
-            new, count, left = refit(old, parts, progress), stream.rows, stream.without_target
+            new, left = refit(old, parts, progress), stream.without_target
             slips = stream.at(new.outlier_rows).lines.tolist()
     save(new, out)
     summary = {
         "how": "pruned" if new.is_pruned else "new fit" if new.held_out else "moved",
         "targets": new.target.names,
-        "rows": count,
+        "rows": new.n_rows,
         "rows_before": old.n_rows,
         "rows_without_target": left,
         "members": len(new.members),
@@ -57,8 +59,18 @@ def run(
         "model": str(out),
         "seconds": round(time.perf_counter() - started, 2),
     }
-    tell(matched.table.notes + slip_notes(slips))
+    tell(matched.table.notes + _new_labels(old, new) + slip_notes(slips))
     show(json.dumps(summary, indent=2) if as_json else revision_as_text(summary))
+
+
+def _new_labels(old: Model, new: Model) -> list[str]:
+    """They may be typos."""
+    names = *old.schema.keys, old.target.names[0]
+    before, after = ([*m.schema.categories, as_text(m.target.classes)] for m in (old, new))
+    added = [sorted({*(a or ())} - {*(b or ())}) for b, a in zip(before, after, strict=True)]
+    return [
+        f"new in {name!r}: {listed(own)}" for name, own in zip(names, added, strict=True) if own
+    ]
 
 
 def _require_possible(old: Model, values: np.ndarray, sides: Any, lines: Any) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hessnet import tuning
-from hessnet.targets.problem import Problem
+from hessnet.targets.problem import Problem, row_hashes
 
 
 def assign_folds(
@@ -59,8 +59,3 @@ def likely_again(problem: Problem) -> np.ndarray:
     copied = (sizes := np.bincount(group))[group] > 1
     share = copied.mean() * min(1, (sizes == 1).mean() / tuning.USUAL_SINGLES)
     return copied * share / (1 - share) / copied.mean()
-
-
-def row_hashes(*columns: np.ndarray) -> np.ndarray:
-    rows = pd.DataFrame(np.column_stack(columns), copy=False)
-    return pd.util.hash_pandas_object(rows, index=False).to_numpy()

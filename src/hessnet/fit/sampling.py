@@ -8,9 +8,9 @@ import numpy as np
 from hessnet import tuning
 from hessnet.arrays.parts import Parts, drawn, lots, rows_of, total
 from hessnet.data.encoding import CATEGORY, Encoder
-from hessnet.fit.folds import has_copies, require_divisible, row_hashes
+from hessnet.fit.folds import has_copies, require_divisible
 from hessnet.targets.base import Target
-from hessnet.targets.problem import CodedRows
+from hessnet.targets.problem import CodedRows, row_hashes
 
 _CLASSES = -1  # stands for the target among the columns
 

@@ -19,7 +19,7 @@ def _from_1(document: Node) -> None:
     cover = {"features": nothing.astype(int), "slopes": nothing, "radii": nothing}
     document["region"]["cover"] = cover | {"centres": np.zeros((0, 0))}
     document["settings"] |= {"family": "auto", "outliers": "auto"}
-    document["encoder"]["effects"] = None
+    document["encoder"]["effects"], document["checksum"] = None, 0
     document["reading"]["measures"], document["structures"] = [], []
     ranges = np.abs([document["encoder"]["lowest"], document["encoder"]["highest"]]).max(0)
     for column, largest in zip(document["reading"]["inputs"], ranges.tolist(), strict=True):

@@ -55,6 +55,7 @@ def save(model: Model, path: str | Path) -> None:
         "background": parts.BACKGROUND.write(model.background),
         "relevance": model.relevance,
         "rows": model.n_rows,
+        "checksum": model.checksum,
         "members": list(map(_member_node, model.members)),
         **_target_nodes(model.target),
     }
@@ -107,6 +108,7 @@ def _model(document: Node) -> Model:
         Settings(**settings),
         parts.BACKGROUND.read(document["background"]),
         many(parts.STRUCTURE).read(document["structures"]),
+        parts.WHOLE.read(document["checksum"]),
     )
 
 

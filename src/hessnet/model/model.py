@@ -62,6 +62,8 @@ class Model:
     settings: Settings
     background: Background
     structures: Sequence[Structure] = ()
+    checksum: int = 0
+    """Of the training rows, by which a changed table is told."""
     held_out: HeldOut | None = None
     """Only a fresh fit has it. It is not saved, and nor is what follows."""
     stopped_early: bool = False
@@ -86,7 +88,7 @@ class Model:
         fields |= {"relevance": np.sqrt((shown**2).mean(1)), "background": None}
         model = cls(**fields)
         background = Background.of(rows.coded, rows.weights, encoder.labelled, model.expected)
-        return replace(model, background=background)
+        return replace(model, background=background, checksum=rows.checksum)
 
     @property
     def is_pruned(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_ndtr
 
 from hessnet import tuning
@@ -36,6 +37,16 @@ class CodedRows(NamedTuple):
     def sides(self) -> np.ndarray:
         """`censored`, with zeros where there is none."""
         return np.zeros(self.values.shape) if self.censored is None else self.censored
+
+    @property
+    def checksum(self) -> int:
+        """Of the inputs and targets, in any order of the rows."""
+        return int(row_hashes(self.coded, self.values).sum() % (1 << 31))
+
+
+def row_hashes(*columns: np.ndarray) -> np.ndarray:
+    rows = pd.DataFrame(np.column_stack(columns), copy=False)
+    return pd.util.hash_pandas_object(rows, index=False).to_numpy()
 
 
 class Observed(NamedTuple):

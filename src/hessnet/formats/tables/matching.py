@@ -19,6 +19,7 @@ from hessnet.formats.tables.measures import Measures
 from hessnet.formats.tables.options import Options, TableError, listed
 from hessnet.formats.tables.streaming import Stream
 from hessnet.formats.tables.table import read_table
+from hessnet.formats.tables.targets import Targets
 from hessnet.formats.tables.training import codes_for
 from hessnet.model.model import Model
 from hessnet.targets.problem import CodedRows
@@ -39,6 +40,7 @@ class Examples:
 
 class Matched:
     """`inputs` names the table's columns in the model's order, where their names do not tell.
+    It is None where the user has no such option.
 
     `missing` holds codes besides those of the training file.
     """
@@ -48,7 +50,7 @@ class Matched:
         model: Model | CodedTable,
         source: Path | bytes,
         options: Options,
-        inputs: Sequence[str] = (),
+        inputs: Sequence[str] | None = None,
         missing: Sequence[str] = (),
     ) -> None:
         self.schema, self.target, self._missing = model.schema, model.target, missing
@@ -99,13 +101,19 @@ class Matched:
         """The same for a fit, which may learn new labels. `watch` is as for a `Stream`."""
         (targets, measures), group = self._targets_and_measures(True), self.schema.group
         group = group and self.table.find(group)
-        stream = Stream(self.table, self.inputs, targets, measures, group, folder, watch)
+        tally = Targets(self.table, [replace(each, name=each.source) for each in targets])
+
+        def watched(values: np.ndarray, sides: np.ndarray, lines: np.ndarray) -> None:
+            tally.add(values, lines)
+            watch(values, sides, lines)
+
+        stream = Stream(self.table, self.inputs, targets, measures, group, folder, watched)
         stream.require_few_labels(stream.crowded, "fit a new model without it")
-        if not stream.rows:
-            raise self._no_targets()
+        tally.check(labels := stream.fields[len(self.inputs)].spellings.labels())
+        classes = _one_kind(self.target.classes, labels)
 
         def partition(part: Any) -> Partition:
-            X, y, known = self._split(stream.decoded(part), targets, measures)
+            X, y, known = self._split(stream.decoded(part), targets, measures, classes)
             others = known["sample_weight"], known.get("y_std"), known.get("censored")
             return Partition(X, (y, *others, part.groups), int(part.numbers[0]))
 
@@ -136,16 +144,16 @@ class Matched:
             return None
         values = rows[[each.name for each in measures.fields]].to_numpy(float)
         measures.check(values, np.where(rows[names].isna(), np.nan, 0), rows.index.to_numpy())
-        X, y, known = self._split(rows, targets, measures)
+        X, y, known = self._split(rows, targets, measures, self.target.classes)
         coded = coded_rows(self.schema, self.target, X, y, **known)
         return Examples(X, y, known, coded, len(frame) - len(rows))
 
     def _split(
-        self, rows: pd.DataFrame, targets: list[Field], measures: Measures
+        self, rows: pd.DataFrame, targets: list[Field], measures: Measures, classes: Any
     ) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
         known = measures.known(rows[[each.name for each in measures.fields]].to_numpy(float))
         y = rows[[each.name for each in targets]].set_axis(self.target.names, axis=1)
-        if len(classes := self.target.classes):
+        if len(classes):
             labels = y.iloc[:, 0].cat  # the model's classes come first, then any that it lacks
             values = np.array([*classes, *labels.categories[len(classes) :]], dtype=object)
             y = pd.Series(values[labels.codes], y.index, name=y.columns[0]).infer_objects()
@@ -173,13 +181,14 @@ class Matched:
     def _source(self, name: str) -> str | None:
         return self._by_place.get(name) if self._by_place else self.table.match(name)
 
-    def _sources(self, inputs: Sequence[str]) -> list[str]:
+    def _sources(self, inputs: Sequence[str] | None) -> list[str]:
         schema, target, table, count = self.schema, self.target, self.table, len(self.schema.inputs)
         if inputs:
             if len(found := table.find_all(inputs)) != count:
                 raise TableError(f"--inputs names {len(found)} columns, and the model has {count}")
             return found
         by_number = ". --inputs can name the model's inputs in order, by name or number"
+        by_number *= inputs is not None
         if schema.names is None:
             others = [name for name in table.columns if name not in target.names]
             if len(others) != count:
@@ -216,3 +225,12 @@ class Matched:
                 table.remarks.append(f"the columns are taken to be, in order: {listed(names, 12)}")
                 return dict(zip(names, table.columns, strict=True))
         return {}
+
+
+def _one_kind(classes: np.ndarray, labels: list[str]) -> list[Any]:
+    """A model's classes and then a file's new labels: all numbers if they can be, else text."""
+    if not (new := labels[len(classes) :]):
+        return list(classes)
+    numbers = pd.to_numeric(new, errors="coerce")
+    fit_in = classes.dtype.kind in "iuf" and not np.isnan(numbers).any()
+    return [*classes, *numbers] if fit_in else labels
