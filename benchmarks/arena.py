@@ -24,7 +24,7 @@ NAMED = {  # each with its label's offset, in points
     "REALMLP_GPU (tuned + ensemble)": ("RealMLP, tuned", -18, 8),
     "REALMLP_GPU (default)": ("RealMLP", 34, 2),
     "AutoGluon 1.4 (best, 4h)": ("AutoGluon 1.4", 22, 18),
-    "CAT (tuned + ensemble)": ("CatBoost, tuned", -50, 2),
+    "CAT (tuned + ensemble)": ("CatBoost, tuned", 14, -72),
     YARDSTICK: ("CatBoost", -46, -2),
     "GBM (default)": ("LightGBM", -20, 14),
     "RF (default)": ("random forest", 12, -10),
