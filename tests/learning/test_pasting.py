@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hessnet.explorer.charts import Axis, Chart
@@ -102,6 +102,7 @@ def test_a_ticks_label_is_its_place(centre, power):
 
 
 @given(st.floats(-25_000, 40_000), st.floats(-4, 4.5))
+@example(0.0, 0.25)
 def test_dates_of_any_span_have_different_labels(start, power):
     ticks = Axis.around("x", [start, start + 10**power], kind="date").ticks(6)
     assert 1 < len(ticks) <= 6 and all(-1e-6 <= tick.fraction <= 1 + 1e-6 for tick in ticks)

@@ -61,9 +61,10 @@ def _multiples(low: float, high: float, steps: tuple[int, ...], most: int) -> ra
 def _dates(low: float, high: float, most: int) -> dict[float, str]:
     if seconds := _multiples(low * _DAY, high * _DAY, _CLOCK_STEPS, most):
         texts = np.datetime_as_string(np.array(seconds, "M8[s]"), "s" if seconds.step < 60 else "m")
-        # Only the first of each day says which day it is.
+        # Only the first of each day says which day it is, unless a time of day comes twice.
+        repeats = seconds[-1] - seconds[0] >= _DAY
         return {
-            at / _DAY: text[11:] if before[:10] == text[:10] else text.replace("T", " ")
+            at / _DAY: text.replace("T", " ") if repeats or before[:10] != text[:10] else text[11:]
             for at, before, text in zip(seconds, ["", *texts], texts, strict=False)
         }
     ends = np.array([math.ceil(low) - 1, math.floor(high)], "M8[D]")
