@@ -41,9 +41,9 @@ class Family:
 
     def value(self, z: Array) -> Array:
         """y, before any rounding."""
-        if self.name == "real":
-            return z
-        y = self._uncut(z)
+        return z if self.name == "real" else self.cut(self._uncut(z))
+
+    def cut(self, y: Array) -> Array:
         y = y if self.low is None else np.maximum(y, self.low)
         return y if self.high is None else -np.maximum(-y, -self.high)
 

@@ -34,7 +34,8 @@ class Marginal:
         """(N, 1), as is all that follows."""
         if self.family.name == "real":
             return self.centre + self.spread * self._mixed(self.locations)
-        return self._mixed(self._by_nodes(self._mean_of))
+        # Rounding can take an average of values on a bound just beyond it.
+        return self.family.cut(self._mixed(self._by_nodes(self._mean_of)))
 
     def std(self) -> Array:
         if self.family.name == "real":

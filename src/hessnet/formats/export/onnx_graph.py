@@ -10,6 +10,7 @@ from hessnet.formats.export.recording import Recording, are_ids
 
 _OPSET, _IR_VERSION = 13, 7
 _COARSEST = 1e-4  # of a standard deviation: what a value may lose by being rounded to float32
+_LARGEST_WEIGHT = 16  # in float32: larger ones cancel each other, and magnify its rounding
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _BEYOND_SINGLE = "this model's numbers are beyond the range of ONNX's float32; export C or Python"
 _COMPARISONS = {
@@ -32,7 +33,9 @@ def render(recording: Recording, _name: str) -> bytes:
     if (np.abs(np.log10(spreads[spreads > 0])) > 30).any():
         raise ValueError(_BEYOND_SINGLE)
     given, returned = _input_precision(recording), _output_precision(recording)
-    graph, D, K = _Graph(recording, returned), len(recording.inputs), len(recording.outputs)
+    tables = (step.arguments[0] for step in recording.steps if step.operation == "matmul")
+    working = _DOUBLE if any(np.abs(each).max() > _LARGEST_WEIGHT for each in tables) else returned
+    graph, D, K = _Graph(recording, working), len(recording.inputs), len(recording.outputs)
     for step in recording.steps:
         graph.add(step)
     result = graph.operand(np.array(list(recording.outputs.values())), returned)
