@@ -70,6 +70,9 @@ def shaped(X, table):
         "families": hn.Regressor(**SMALL, family={"cracks": "count", "share": (0, 1)}).fit(X, y),
         "process": few.holding(replace(few.model_, members=Committee([process]))),
         "wide": wide.holding(replace(wide.model_, members=Committee([stepped]))),
+        "sketched": hn.Classifier(hidden=(16,), committee=6).fit(
+            long[numbers], (long.wear > 0.5).rename("worn")
+        ),
         "units": hn.Regressor(**SMALL).fit(units[X.columns], units.wear + units.load),
         "tail": hn.Regressor(**plain).fit(long[numbers], failing.rename("wear")),
         "effects": hn.Regressor(**plain).fit(labels[X.columns], long.wear),

@@ -46,19 +46,6 @@ def test_many_rows_go_through_a_projection_as_single_ones_do(stepped):
     assert any(key[0] == projection.graph and passes._programs[key] for key in passes._programs)
 
 
-def test_two_members_of_a_kind_stand_in_for_the_variances_of_all(stepped):
-    members, X = stepped.model_.members, stairs(200, 1)[0]
-    counting = [member.recipe for member in members if member.variance_factor]
-    assert max(map(counting.count, counting)) == 2
-    assert len(counting) < len(members)
-    every = Committee(replace(member, variance_factor=1.0) for member in members)
-    features = stepped.model_.encoder.features(X)
-    (mean, variance), expected = members.moments(features), every.moments(features)
-    assert_close(mean, expected[0])
-    assert np.median(variance / expected[1]) == pytest.approx(1, abs=0.1)
-    assert_close(members.moments(features[:1])[1], variance[:1], 1e-8)
-
-
 def test_a_projection_by_hand_and_by_differences():
     steps = FixedLayer(np.array([2.0, -1, 1]), np.array([0.0, 1, 0]), "tanh")
     mixed = FixedLayer(np.array([[1.0], [1], [-2]]), np.array([0.5]), "silu")

@@ -1,12 +1,13 @@
 """Many networks side by side as one. For a few rows, one pass through it is far less Python."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from hessnet.derivatives.backward import Backward
+from hessnet.arrays.namespace import Array
 from hessnet.derivatives.network import Network
 from hessnet.network.forward import Forward
 from hessnet.network.projection import Projection, Together
@@ -16,6 +17,14 @@ FEW_ROWS = 32
 
 Place = tuple[int, slice]
 """A layer of the merged network, and some of its units."""
+
+
+def outputs_of(network: Network, w: np.ndarray, X: Array) -> Array:
+    """`network.predict`, without its checks and blocks for a few rows or a row of symbols."""
+    if len(X) > FEW_ROWS:
+        return network.predict(w, X)
+    layout = network.layout
+    return network.likelihood.predict(Forward(layout, layout.matrices(w), X).a[-1]).T
 
 
 class Merged:
@@ -47,25 +56,17 @@ class Merged:
         links = self._links | set(pairwise(range(len(self._sizes))))
         self.size = sum(self._sizes[source] * self._sizes[to] for source, to in links)
         """Its weights, with the zeros between the networks."""
-        self._built: tuple[Any, list[np.ndarray], np.ndarray] | None = None
 
     def forward(self, X: np.ndarray) -> Forward:
-        layout, matrices, _ = self._built = self._built or self._build()
-        return Forward(layout, matrices, self._inputs(X))
+        """A backward pass from it gives `by_weights` for one network after another."""
+        return Forward(*self._built, self._inputs(X))
 
     def outputs(self, forward: Forward) -> np.ndarray:
         """The outputs' a, shaped (networks, K, rows)."""
         return forward.a[-1].reshape(self._count, -1, forward.ones.shape[1])
 
-    def by_weights(self, forward: Forward, seeds: np.ndarray) -> list[np.ndarray]:
-        """For each network, `Backward.by_weights` of the (K, K, 1) `seeds`."""
-        assert self._built is not None
-        tiled = np.concatenate([seeds] * self._count, axis=1)
-        whole = Backward(forward, tiled).by_weights().take(self._built[2], axis=1)
-        ends = accumulate((network.n_weights for network in self._networks), initial=0)
-        return [whole[:, start:stop] for start, stop in pairwise(ends)]
-
-    def _build(self) -> tuple[Any, list[np.ndarray], np.ndarray]:
+    @cached_property
+    def _built(self) -> tuple[Any, list[np.ndarray]]:
         """Each weight's number, counted from 1, is put where that weight is to go."""
         merged = Network(self._sizes, activation=self._activations, skips=self._links)
         numbers, first = merged.layout.matrices(np.zeros(merged.n_weights, np.intp)), 1
@@ -81,7 +82,9 @@ class Merged:
                     numbers[to][units, columns[there]][:, inputs] = own[layer.number][:, span]
         packed = merged.layout.vector(numbers)
         layout, kept = merged.with_settings(mask=packed > 0).layout, packed[packed > 0] - 1
-        return layout, layout.matrices(self._weights[kept]), np.argsort(kept)
+        matrices, order = layout.matrices(self._weights[kept]), np.argsort(kept)
+        layout.unit_of, layout.input_of = layout.unit_of[order], layout.input_of[order]
+        return layout, matrices
 
 
 def _arranged(

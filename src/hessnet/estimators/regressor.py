@@ -91,9 +91,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         """The value below which a new target falls with the probability `level`, shaped like y."""
         return self._shaped(self._distribution(X, input_std).quantile(level))
 
+    @rowwise
     def predict_interval(self, X: Any, level: float = 0.95, *, input_std: Any = None) -> Arrays:
         """(low, high), between which a new target falls with the probability `level`."""
-        return self.predict_summary(X, level, input_std=input_std)[2:]
+        return tuple(map(self._shaped, self._distribution(X, input_std).interval(level)))
 
     @rowwise
     def predict_summary(self, X: Any, level: float = 0.95, *, input_std: Any = None) -> Arrays:

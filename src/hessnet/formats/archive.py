@@ -16,7 +16,7 @@ FORMAT, VERSION = "hessnet model", 2
 DOCUMENT, CHECKSUM = "model.json", "sha256"
 MOST_BYTES, MOST_DOCUMENT_BYTES = 1 << 32, 1 << 25
 _KINDS = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
-_SHORT = "<f4"  # for floats that lose nothing by it
+_SHORT = "<f4", "<f2"  # for floats that lose nothing by it
 
 
 class ModelFileError(ValueError):
@@ -36,8 +36,8 @@ def write_archive(document: dict[str, Any], path: str | Path) -> None:
         if not np.isfinite(value).all():
             raise ValueError("the model holds numbers that are not finite, and cannot be saved")
         with np.errstate(over="ignore", under="ignore"):
-            if kind == "<f8" and np.array_equal(value.astype(_SHORT), value):
-                kind = _SHORT
+            for short in _SHORT if kind == "<f8" else ():
+                kind = short if np.array_equal(value.astype(short), value) else kind
         arrays[name] = value.astype(kind).tobytes()
         return {"array": name, "dtype": kind, "shape": value.shape}
 
@@ -110,13 +110,13 @@ def _document(entries: dict[str, bytes]) -> dict[str, Any]:
     def resolve(node: dict[str, Any]) -> Any:
         if node.keys() != {"array", "dtype", "shape"}:
             return node
-        if node["dtype"] not in (*_KINDS.values(), _SHORT):
+        if node["dtype"] not in (*_KINDS.values(), *_SHORT):
             raise ValueError(f"an array has the type {node['dtype']!r}")
         array = np.frombuffer(entries.pop(node["array"]), node["dtype"]).reshape(node["shape"])
         # An empty array could claim any length along its other axes.
         if not np.isfinite(array).all() or (array.size == 0 and max(array.shape) > 1 << 24):
             raise ValueError(f"{node['array']} has values that are not finite, or a wrong shape")
-        return array.astype(float) if node["dtype"] == _SHORT else array
+        return array.astype(float) if node["dtype"] in _SHORT else array
 
     return json.loads(
         entries[DOCUMENT], object_hook=resolve, parse_float=_finite, parse_constant=_finite

@@ -29,7 +29,7 @@ def _from_1(document: Node) -> None:
     document["background"] = _background(document["encoder"], document["reading"]["inputs"])
     for member in document["members"]:
         member |= {"projection": _projection(member["projection"]), "minibatches": None}
-        member["variance_factor"] = 1.0
+        member["directions"] = None
     if "noise" in document:
         spread = document["target_scale"]["spread"]
         real = {"name": "real", "low": None, "high": None, "floor": 0, "ceiling": None, "knee": 1}

@@ -214,7 +214,7 @@ def _member_node(member: Member) -> Node:
     return {
         "recipe": member.recipe,
         "share": member.share,
-        "variance_factor": member.variance_factor,
+        "directions": member.directions,
         "projection": parts.PROJECTION.write(member.projection),
         "minibatches": parts.MINIBATCHES.write(member.minibatches),
         "network": parts.NETWORK.write(member.network),
@@ -239,9 +239,11 @@ def _member(node: Node) -> Member:
         NUMBER.read(node["log_likelihood"]),
     )
     fixed = parts.PROJECTION.read(node["projection"]), parts.MINIBATCHES.read(node["minibatches"])
-    share, factor = NUMBER.read(node["share"]), NUMBER.read(node["variance_factor"])
-    require(factor >= 0, "a member's variance counts less than not at all")
-    return Member(TEXT.read(node["recipe"]), share, posterior, *fixed, factor)
+    if (directions := optional(MATRIX).read(node["directions"])) is not None:
+        require_shape(directions, ("count", len(w)), "a member's directions")
+        require(len(directions), "a member's directions")
+    share = NUMBER.read(node["share"])
+    return Member(TEXT.read(node["recipe"]), share, posterior, *fixed, directions)
 
 
 def _covariance_node(covariance: Inverse) -> Node:

@@ -1,17 +1,20 @@
 """The fitted networks, and their joint outputs."""
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hessnet import tuning
-from hessnet.arrays.namespace import Array, as_float32_holds, squared_lengths
+from hessnet.arrays.namespace import Array, squared_lengths
 from hessnet.arrays.rows import in_blocks
 from hessnet.arrays.threads import parallel_map
 from hessnet.bayes.posterior import Posterior
+from hessnet.bayes.sketch import Sketch, Sketched
+from hessnet.derivatives.backward import Backward
 from hessnet.derivatives.inverses import DenseInverse, Exact
 from hessnet.derivatives.merging import FEW_ROWS, Merged
 from hessnet.derivatives.network import Network
@@ -20,6 +23,7 @@ from hessnet.network.projection import Projection
 PRUNED = "pruned"
 
 _MERGED_WORK = 1_000_000  # rows × weights, up to which the members go through one network
+_SHORT_ROOT = 200  # weights of one layer, up to which skipping the root's zeros does not pay
 _THREADED_ROWS = 200
 _HELD_VALUES, _BLOCK_ROWS = 1_000_000, 100_000
 
@@ -41,8 +45,8 @@ class Member:
     posterior: Posterior
     projection: Projection
     minibatches: Minibatches | None = None
-    variance_factor: float = 1.0
-    """How often its variance counts in error bars: 0 where others of its kind stand in for it."""
+    directions: np.ndarray | None = None
+    """A sketch of its covariance, from which predictions take their variances if it has one."""
 
     @property
     def network(self) -> Network:
@@ -58,12 +62,16 @@ class Member:
         hidden = self.projection.layers[1:] if self.minibatches else ()
         return self.network.n_weights + sum(each.weights.size + each.biases.size for each in hidden)
 
-    def compact(self) -> Member:
-        """A dense covariance is most of a model's file, and seven digits of its root are plenty."""
-        if not isinstance(covariance := self.posterior.covariance, DenseInverse):
-            return self
-        rounded = DenseInverse(root=as_float32_holds(covariance.root))
-        return replace(self, posterior=replace(self.posterior, covariance=rounded))
+    @cached_property
+    def predictor(self) -> Posterior:
+        """The posterior as predictions use it. A short root is its own sketch, and exact."""
+        directions, covariance = self.directions, self.posterior.covariance
+        short = len(self.network.sizes) == 2 and len(self.w) <= _SHORT_ROOT
+        if directions is None and short and isinstance(covariance, DenseInverse):
+            directions = covariance.root
+        if directions is None:
+            return self.posterior
+        return Sketched(**vars(self.posterior) | {"covariance": Sketch(directions)})
 
     def inputs(self, features: Array) -> Array:
         return self.projection(features)
@@ -71,55 +79,34 @@ class Member:
     def outputs(self, features: Array) -> Array:
         """Its moderated a, shaped (N, K)."""
         return in_blocks(
-            lambda rows: self.posterior.moderated(self.inputs(rows)), features, rows=_BLOCK_ROWS
+            lambda rows: self.predictor.moderated(self.inputs(rows)), features, rows=_BLOCK_ROWS
         )
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """The derivatives of `outputs` by the features: (N, K, features)."""
-        own = self.posterior.moderated_jacobian(self.inputs(features))
+        own = self.predictor.moderated_jacobian(self.inputs(features))
         return self.projection.pulled_back(features, own)
 
     def moments(self, features: Array) -> Array:
-        """The mean of its a and the variance that counts, each shaped (K, N)."""
-        if not self.variance_factor:
-            return (mean := self.outputs(features).T), 0 * mean
-        mean, variance = self.posterior.moments(self.inputs(features))
-        return mean, self.variance_factor * variance
+        """The mean of its a and their variance, each shaped (K, N)."""
+        return self.predictor.moments(self.inputs(features))
 
 
 class Committee(tuple[Member, ...]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Committee, (tuple(self),)
 
-    def with_stand_ins(self, features: np.ndarray) -> Committee:
-        """A variance costs the square of the weights, so a few of each kind give that of all.
-
-        They are scaled to agree with all on these rows. A class's probability needs each one's own.
-        """
-        members = [replace(member, variance_factor=1.0) for member in self]
-        if self[0].network.likelihood.inverse_link:
-            return Committee(members)
-        typical = np.array([np.median(m.share * m.moments(features)[1], axis=1) for m in members])
-        for recipe in {member.recipe for member in members}:
-            kind = np.flatnonzero([member.recipe == recipe for member in members])
-            few = [run[len(run) // 2] for run in np.array_split(kind, tuning.STAND_INS) if len(run)]
-            ratio = np.median((typical[kind].sum(0) + 1e-300) / (typical[few].sum(0) + 1e-300))
-            for n in kind:
-                members[n] = replace(members[n], variance_factor=float(ratio * (n in few)))
-        return Committee(members)
-
     def outputs(self, features: Array) -> Array:
         """The members' moderated a, summed by their shares: (N, K)."""
         if self[0].network.likelihood.inverse_link:  # they depend on the variances
-            return self.moments(features)[0]
+            return in_blocks(self._moderated, features, rows=self._block_rows)
         if not self._merges(features):
             return in_blocks(self._summed, features, rows=_BLOCK_ROWS)
         return self._merged.outputs(self._merged.forward(features)).T @ self._shares
 
     def moments(self, features: Array) -> tuple[Array, Array]:
         """The `outputs`, and the mixture's variance: the members' own plus their disagreement."""
-        step = 1 + _HELD_VALUES // (len(self) * self[0].network.sizes[-1])
-        if len(features) > step:
+        if len(features) > (step := self._block_rows):
             blocks = [self.moments(features[n : n + step]) for n in range(0, len(features), step)]
             return tuple(np.concatenate(blocks, axis=1))
         likelihood, (means, variances) = self[0].network.likelihood, self._own_moments(features)
@@ -136,6 +123,10 @@ class Committee(tuple[Member, ...]):
             rows=_BLOCK_ROWS // 5,
         )
 
+    def _moderated(self, features: Array) -> Array:
+        likelihood, (means, variances) = self[0].network.likelihood, self._own_moments(features)
+        return likelihood.moderated(means, likelihood.pooled(variances)).T @ self._shares
+
     def _summed(self, features: Array) -> Array:
         return sum(self._each(lambda m: m.share * m.outputs(features), features))
 
@@ -150,15 +141,44 @@ class Committee(tuple[Member, ...]):
         if not (self._is_exact and self._merges(features)):
             each = self._each(lambda m: m.moments(features), features)
             return tuple(map(np.stack, zip(*each, strict=True)))
-        centred = self[0].network.likelihood.centred
         outputs = self._merged.outputs(forward := self._merged.forward(features))
-        seeds = centred(np.eye(outputs.shape[1])[:, :, None])
-        variances, by_weights = np.zeros(outputs.shape), self._merged.by_weights(forward, seeds)
-        for member, columns, variance in zip(self, by_weights, variances, strict=True):
-            if member.variance_factor:
-                whitened = cast(Exact, member.posterior.covariance).whiten_columns(columns)
-                variance += member.variance_factor * squared_lengths(whitened)
-        return centred(outputs), variances
+        by_weights = Backward(forward, self._seeds).by_weights()
+        variances = [
+            squared_lengths(joint.whiten_columns(by_weights[:, span].reshape(*shape, -1)))
+            for span, shape, joint in self._runs
+        ]
+        variances = [each.reshape(len(each), -1, len(features)) for each in variances]
+        centred = self[0].network.likelihood.centred
+        return centred(outputs), np.concatenate(variances, axis=1).swapaxes(0, 1)
+
+    @cached_property
+    def _runs(self) -> list[tuple[slice, tuple[int, ...], Any]]:
+        """Members with like sketches share one product: their weights' places and shape, and it."""
+
+        def form(member: Member) -> Any:
+            own = member.predictor.covariance
+            return own.directions.shape if isinstance(own, Sketch) else object()
+
+        runs, start, K = [], 0, self[0].network.sizes[-1]
+        for members in (list(run) for _, run in groupby(self, form)):
+            covariances: list[Any] = [member.predictor.covariance for member in members]
+            joint, shape = covariances[0], [len(members[0].w)]
+            if len(members) > 1:
+                joint = Sketch(np.stack([each.directions for each in covariances]))
+                shape = [len(members), *shape]
+            runs.append((slice(start, start := start + math.prod(shape)), (K, *shape), joint))
+        return runs
+
+    @cached_property
+    def _seeds(self) -> np.ndarray:
+        """Each output's, for all the members at once."""
+        network = self[0].network
+        seeds = network.likelihood.centred(np.eye(network.sizes[-1])[:, :, None])
+        return np.concatenate([seeds] * len(self), axis=1)
+
+    @cached_property
+    def _block_rows(self) -> int:
+        return 1 + _HELD_VALUES // (len(self) * self[0].network.sizes[-1])
 
     def _merges(self, features: Array) -> bool:
         few = type(features) is np.ndarray and len(features) <= FEW_ROWS

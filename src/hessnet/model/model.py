@@ -20,6 +20,7 @@ from hessnet.data.strays import Stray
 from hessnet.data.text import as_text
 from hessnet.model.background import Background
 from hessnet.model.committee import PRUNED, Committee
+from hessnet.model.compaction import compacted
 from hessnet.model.region import Region
 from hessnet.model.relevance import effects
 from hessnet.model.settings import Settings
@@ -74,9 +75,7 @@ class Model:
     def around(cls, features: np.ndarray, rows: CodedRows, **fields: Any) -> Model:
         """With the region, relevance and background of its training `rows` and their `features`."""
         some = features[:: 1 + len(features) // min(tuning.RELEVANCE_ROWS)]
-        members = Committee(member.compact() for member in fields["members"])
-        many = fields["n_rows"] >= tuning.STAND_IN_ROWS
-        fields["members"] = members.with_stand_ins(some) if many else members
+        fields["members"] = compacted(fields["members"], some, fields["n_rows"])
         encoder, target = (
             fields["encoder"],
             fields["target"].centred(features, fields["members"], rows),

@@ -61,12 +61,16 @@ class Marginal:
 
     def quantile(self, level: float) -> np.ndarray:
         """It lies between the components' own, and is found there by halving."""
-        each = self.locations + self.scales * self.shape.quantile(level)
-        low, high = each.min(1, keepdims=True), each.max(1, keepdims=True)
-        for _ in range(_HALVINGS if each.shape[1] > 1 else 0):
-            middle = (low + high) / 2
-            short = self._mixed(self.shape.below((middle - self.locations) / self.scales)) < level
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        low = self.locations + self.scales * self.shape.quantile(level)
+        if low.shape[1] > 1:
+            low, high = low.min(1, keepdims=True), low.max(1, keepdims=True)
+            for _ in range(_HALVINGS):
+                middle = (low + high) / 2
+                below = self._mixed(self.shape.below((middle - self.locations) / self.scales))
+                low, high = (
+                    np.where(below < level, middle, low),
+                    np.where(below < level, high, middle),
+                )
         y = self.family.value(self.centre + self.spread * low)
         return np.floor(y + 0.5) if self.family.name == "count" else y
 

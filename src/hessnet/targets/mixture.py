@@ -1,6 +1,7 @@
 """The predictive distribution of numeric targets."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -36,7 +37,7 @@ class Mixture(Predictive):
         return _beside([each.mean() for each in self.for_expected()])
 
     def std(self) -> Array:
-        return _beside([each.std() for each in self.marginals()])
+        return _beside([each.std() for each in self._marginals])
 
     def std_parts(self) -> tuple[np.ndarray, np.ndarray]:
         """What the noise alone would give, and the rest of the standard deviation."""
@@ -47,7 +48,7 @@ class Mixture(Predictive):
     def quantile(self, level: float) -> np.ndarray:
         if np.ndim(level) or not 0 < level < 1:
             raise ValueError(f"a quantile's level is one number between 0 and 1, not {level}")
-        return _beside([each.quantile(level) for each in self.marginals()])
+        return _beside([each.quantile(level) for each in self._marginals])
 
     def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:
         if not 0 < level < 1:
@@ -114,6 +115,10 @@ class Mixture(Predictive):
         """One for each target. `squares` takes the place of the squared scale."""
         squares = self.squared_scale if squares is None else squares
         return [self._marginal(k, squares[:, k : k + 1]) for k in range(len(self.target.names))]
+
+    @cached_property
+    def _marginals(self) -> list[Marginal]:
+        return self.marginals()
 
     def _marginal(self, k: int, squares: Array) -> Marginal:
         target, noise = self.target, self.target.noises[k]

@@ -4,8 +4,11 @@ On its latent scale, a target's errors have the squared scale noise(x) + factor 
 All of it is fitted to the errors on held-out rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import batched
+from typing import Any
 
 import numpy as np
 import scipy
@@ -18,7 +21,7 @@ from hessnet.bayes.prior import Prior
 from hessnet.data.encoding import MISSING, Encoder
 from hessnet.data.screening import screened
 from hessnet.derivatives.loss import Loss
-from hessnet.derivatives.merging import FEW_ROWS, Merged
+from hessnet.derivatives.merging import FEW_ROWS, Merged, outputs_of
 from hessnet.derivatives.network import Network
 from hessnet.network.passes import job
 from hessnet.network.projection import Projection
@@ -26,6 +29,7 @@ from hessnet.targets.base import Unseen
 from hessnet.targets.errors import Shape
 
 _FLOOR = 1e-20  # of a squared scale, for standardised targets
+_MERGED_TARGETS = 10  # the zeros between their networks grow as the square of this
 
 
 @dataclass(frozen=True)
@@ -84,11 +88,8 @@ class Noise:
     def at(self, features: Array, mean: Array) -> Array:
         """The noise's part of the squared scale. It and the prediction `mean` are (N, 1)."""
         X = np.concatenate([features[:, self.features], mean], axis=1)
-        if len(X) <= FEW_ROWS:
-            logs = self._merged.forward(X).a[-1].T
-        else:
-            logs = np.concatenate([self.network.predict(w, X) for w in self.weights], axis=1)
-        return self.level * np.exp(logs.mean(1, keepdims=True).clip(*self.limits))
+        logs = np.concatenate([outputs_of(self.network, w, X) for w in self.weights], axis=1)
+        return _from_logs(logs.mean(1, keepdims=True), self.level, self.limits)
 
     def slopes(self, features: np.ndarray, mean: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """Of `at` by the features, given the (N, features) `slopes` of the `mean`."""
@@ -104,10 +105,50 @@ class Noise:
     def shape(self) -> Shape:
         return Shape(self.degrees, self.skew)
 
+
+class Noises:
+    """The noise of all targets. For a few rows, their networks go through one merged network."""
+
+    def __init__(self, noises: Sequence[Noise]) -> None:
+        def of_all(name: str) -> np.ndarray:
+            return np.array([getattr(noise, name) for noise in noises])
+
+        self.factor, self.usual_model = of_all("factor"), of_all("usual_model")
+        self.if_missing, self.if_unseen = of_all("if_missing"), of_all("if_unseen")
+        self._noises, self._levels, self._limits = noises, of_all("level"), of_all("limits").T
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Noises, (self._noises,)
+
+    def at(self, features: Array, outputs: Array) -> Array:
+        """`Noise.at` of each target, (N, K)."""
+        if type(features) is not np.ndarray or len(features) > FEW_ROWS:
+            each = [
+                noise.at(features, outputs[:, k : k + 1]) for k, noise in enumerate(self._noises)
+            ]
+            return np.concatenate(each, axis=1)
+        X = np.concatenate([outputs, features], axis=1)
+        logs = [averaging @ merged.forward(X).a[-1] for merged, averaging in self._merged]
+        return _from_logs(np.concatenate(logs).T, self._levels, self._limits)
+
     @cached_property
-    def _merged(self) -> Merged:
-        count = len(self.weights)
-        return Merged([self.network] * count, list(self.weights), [Projection()] * count)
+    def _merged(self) -> list[tuple[Merged, np.ndarray]]:
+        """For some targets at a time: their networks, and the matrix that averages each one's."""
+        found = []
+        for some in batched(enumerate(self._noises), _MERGED_TARGETS, strict=False):
+            fits = [
+                (noise.network, w, Projection(np.r_[len(self._noises) + noise.features, k]))
+                for k, noise in some
+                for w in noise.weights
+            ]
+            counts = np.array([len(noise.weights) for _, noise in some])
+            averaging = np.diag(1 / counts).repeat(counts, axis=1)
+            found.append((Merged(*zip(*fits, strict=True)), averaging))
+        return found
+
+
+def _from_logs(logs: Array, level: Any, limits: Any) -> Array:
+    return level * np.exp(logs.clip(*limits))
 
 
 def fit_noises(unseen: Unseen, shifted: list[bool], seed: int) -> list[Noise]:

@@ -17,7 +17,7 @@ from hessnet.targets.centring import centring_steps
 from hessnet.targets.choice import chosen_family
 from hessnet.targets.families import Family, asked_families
 from hessnet.targets.mixture import Mixture, rmse
-from hessnet.targets.noise import Noise, fit_noises
+from hessnet.targets.noise import Noise, Noises, fit_noises
 from hessnet.targets.problem import CodedRows, Observed, Problem
 from hessnet.targets.stacking import least_squares
 from hessnet.targets.tails import Tail
@@ -239,18 +239,17 @@ class Numbers(Target):
     def distribution(
         self, features: Array, outputs: Array, variance: Array, new: NewRows | None = None
     ) -> Mixture:
-        each = [noise.at(features, outputs[:, k : k + 1]) for k, noise in enumerate(self.noises)]
-        noise, model = np.concatenate(each, axis=1), self._of_noises("factor") * variance
-        usual, tails = noise + self._of_noises("usual_model"), None
+        noise, model = self._joined.at(features, outputs), self._joined.factor * variance
+        usual, tails = noise + self._joined.usual_model, None
         if any(self.tails):
-            chances = [tail.chance(features) if tail else 0 * each[0] for tail in self.tails]
+            chances = [tail.chance(features) if tail else 0 * noise[:, :1] for tail in self.tails]
             tails = np.concatenate(chances, axis=1)
         if new:
             model = model + new.beyond()
             if (widening := new.widening()) is not None:  # the members may know it already
                 model = np.maximum(model, (widening > 0) * ((1 + widening) * usual - noise))
-            model = model + np.isnan(new.coded) @ self._of_noises("if_missing").T
-            model = model + (new.coded < 0) @ self._of_noises("if_unseen").T
+            model = model + np.isnan(new.coded) @ self._joined.if_missing.T
+            model = model + (new.coded < 0) @ self._joined.if_unseen.T
         return Mixture(self, outputs, noise, model, tails, usual)
 
     def slopes(self, features: np.ndarray, outputs: Deferred, slopes: np.ndarray) -> np.ndarray:
@@ -342,8 +341,9 @@ class Numbers(Target):
         each = zip(self.families, (self.scale.centre + self.scale.spread * outputs).T, strict=True)
         return np.stack([family.stretch(z) / family.knee + 0 * z for family, z in each], 1)
 
-    def _of_noises(self, name: str) -> np.ndarray:
-        return np.array([getattr(noise, name) for noise in self.noises])
+    @cached_property
+    def _joined(self) -> Noises:
+        return Noises(self.noises)
 
     def _standard(self, z: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

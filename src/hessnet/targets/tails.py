@@ -15,10 +15,8 @@ from hessnet.bayes.evidence import maximize_evidence
 from hessnet.bayes.prior import Prior
 from hessnet.data.screening import screened
 from hessnet.derivatives.loss import Loss
-from hessnet.derivatives.merging import FEW_ROWS
+from hessnet.derivatives.merging import outputs_of
 from hessnet.derivatives.network import Network
-from hessnet.network.activations import logistic
-from hessnet.network.forward import Forward
 from hessnet.targets.errors import Shape
 
 _SHAPE = Shape(tuning.FIRST_DEGREES)
@@ -36,10 +34,7 @@ class Tail:
 
     def chance(self, features: Array) -> Array:
         """(N, 1)."""
-        X, layout = features.take(self.features, axis=1), self.network.layout
-        if len(X) > FEW_ROWS:
-            return self.network.predict(self.weights, X)
-        return logistic(Forward(layout, layout.matrices(self.weights), X).a[-1].T)
+        return outputs_of(self.network, self.weights, features.take(self.features, axis=1))
 
     def explains(self, residuals: np.ndarray) -> np.ndarray:
         return _log_odds(residuals, self.offset, self.deviation) > -tuning.SLIP_IN_TAIL

@@ -21,7 +21,11 @@ def recording_of(model: Model, *, error_bars: bool) -> Recording:
     spread = np.where(abs(spread - 1) < _ROUNDING, 1, spread)
     exact = Scale(centre * (abs(centre) > _ROUNDING), spread)
     members = Committee(
-        _Named(**vars(member), prefix=f"net{n}_" * (len(model.members) > 1), names=legend.features)
+        _Named(
+            **vars(replace(member)),  # a copy has its fields alone
+            prefix=f"net{n}_" * (len(model.members) > 1),
+            names=legend.features,
+        )
         for n, member in enumerate(model.members, 1)
     )
     model = replace(model, members=members, encoder=replace(encoder, features_scale=exact))
@@ -46,11 +50,8 @@ class _Named(Member):
         return self._forward(features).a[-1].T
 
     def moments(self, features: Any) -> Any:
-        if not self.variance_factor:
-            return (mean := self.outputs(features).T), np.zeros(mean.shape)
-        mean, variance = self.posterior.moments_of(self._forward(features))
-        variance = features.tape.name(variance, f"{self.prefix}variance")
-        return mean, variance if self.variance_factor == 1 else self.variance_factor * variance
+        mean, variance = self.predictor.moments_of(self._forward(features))
+        return mean, features.tape.name(variance, f"{self.prefix}variance")
 
     def _forward(self, features: Any) -> Forward:
         layout, name = self.network.layout, features.tape.name
