@@ -137,6 +137,12 @@ def constant(values: Array, like: Array) -> Array:
     return _copies[key]
 
 
+def has_any(flags: Array) -> bool:
+    if type(flags) is np.ndarray:
+        return bool(np.count_nonzero(flags))  # a fifth of the time of `any` on a small array
+    return bool(namespace(flags).any(flags))
+
+
 def squared_lengths(columns: Array) -> Array:
     """The sum of squares along the last axis but one."""
     if type(columns) is np.ndarray:

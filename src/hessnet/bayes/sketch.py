@@ -40,6 +40,8 @@ class Sketch(Exact):
         return b @ self.directions.T @ self.directions
 
     def whiten_columns(self, columns: Array) -> Array:
+        if columns.shape[-1] == 1:  # one product for all the seeds of a single row
+            return (self.directions @ columns.swapaxes(0, -1)).swapaxes(0, -1)
         return self.directions @ columns
 
 

@@ -263,6 +263,7 @@ ELEMENTWISE: dict[str, Callable[..., Vector]] = {
     "greater": lambda x, y: x.choose(x.compare(">", y), 1, 0),
     "equal": lambda x, y: x.choose(x.compare("==", y), 1, 0),
     "absolute": lambda x: x.intrinsic("fabs"),
+    "sqrt": lambda x: x.intrinsic("sqrt"),
     "exp": exp,
     "expm1": expm1,
     "erfc": erfc,

@@ -31,6 +31,8 @@ class Classifier(ClassifierMixin, Estimator):
     @rowwise
     def predict_proba(self, X: Any, *, input_std: Any = None) -> np.ndarray:
         """A probability for each of `classes_`, drawn towards even where the model is unsure."""
+        if input_std is None:
+            return self.model_.expected(self._coded(X))
         return self._distribution(X, input_std).expected
 
     @rowwise

@@ -44,7 +44,7 @@ def _sketch(member: Member, share: float, features: np.ndarray, seed: int) -> np
     classes = member.network.likelihood.of_classes
     count = max(tuning.LEAST_DIRECTIONS * (1 + classes), round(tuning.ALL_DIRECTIONS * share))
     count += (member.n_weights - W) // W  # as much work again as a wide member's layers take
-    if member.posterior.covariance.kind == "kronecker" or count >= W * min(K / 4, 1):
+    if member.posterior.covariance.kind == "kronecker" or count >= W * min(K, 2) / 4:
         return None
     X = member.inputs(features[:: 1 + len(features) * K // _SLOPES])
     found = draw_directions(member.posterior, X, count, leading=classes * count // 2, seed=seed)

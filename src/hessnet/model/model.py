@@ -102,7 +102,7 @@ class Model:
 
     def expected(self, coded: Array) -> Array:
         """(N, K) targets in the user's units, or a probability for each class."""
-        with _working_on(coded):
+        with self._working_on(coded):
             features = self.encoder.features(coded)
             return self.target.expected(features, self.members.outputs(features))
 
@@ -111,7 +111,7 @@ class Model:
 
         `rows` is as in `Encoder.features`.
         """
-        with _working_on(coded):
+        with self._working_on(coded):
             features = self.encoder.features(coded, rows)
             beyond = partial(self.region.cover.variance, features)
             new = NewRows(coded, beyond, partial(self._widening, features))
@@ -130,7 +130,7 @@ class Model:
 
     def slopes(self, coded: np.ndarray) -> np.ndarray:
         """The derivatives of `expected` by the inputs, in the user's units: (N, K, D)."""
-        with _working_on(coded):
+        with self._working_on(coded):
             features = self.encoder.features(coded)
             outputs = partial(self.members.outputs, features)
             slopes = self.target.slopes(features, outputs, self.members.slopes(features))
@@ -141,7 +141,7 @@ class Model:
 
     def problem(self, rows: CodedRows) -> Problem:
         """Rows as the members were trained on them, and so without outliers."""
-        with _working_on(rows.coded):
+        with self._working_on(rows.coded):
             problem = self.target.problem(features := self.encoder.features(rows.coded, rows), rows)
             return self.target.as_trained(problem, partial(self.members.outputs, features))
 
@@ -149,6 +149,10 @@ class Model:
         """(N, targets): the training values that the fit set aside as mistakes."""
         problem = self.problem(rows)
         return self.target.slips(problem, partial(self.members.outputs, problem.features))
+
+    def _working_on(self, coded: Array) -> AbstractContextManager[None]:
+        """For one row, setting up a job would take the longest."""
+        return job(networks=len(self.members)) if len(coded) > 1 else nullcontext()
 
     def _widening(self, features: Array) -> Array:
         each = [own.is_new(features) * own.widening for own in self.structures]
@@ -192,7 +196,3 @@ def model_of(fitted: Any) -> Model:
     if not isinstance(fitted, Model) and not hasattr(type(fitted), "model_"):
         raise TypeError(f"a Regressor or a Classifier is needed, not a {type(fitted).__name__}")
     return fitted if isinstance(fitted, Model) else fitted.model_
-
-
-def _working_on(coded: Array) -> AbstractContextManager[None]:
-    return job() if len(coded) > 1 else nullcontext()  # for one row, that would take the longest

@@ -1,14 +1,18 @@
 """The part of input space that the training rows cover, and how little is known beyond it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
 
 from hessnet import tuning
 from hessnet.arrays.namespace import Array
-from hessnet.arrays.rows import in_blocks
+from hessnet.arrays.rows import Cost, Rows
 from hessnet.data.encoding import MISSING, WARPED, Encoder
+from hessnet.network.passes import LEAST_ROWS, Pass
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Cover:
     """For each of those features, the prediction's root mean square slope."""
     centres: np.ndarray
     radii: np.ndarray
+
+    activation = ()  # as the network of a `Pass`, it has none
 
     @classmethod
     def of(cls, rows: np.ndarray, features: np.ndarray, slopes: np.ndarray) -> Cover:
@@ -45,16 +51,31 @@ class Cover:
 
     def depth(self, features: Array) -> Array:
         """How far inside a ball each row lies, shaped (N, 1); below 0 outside them all."""
-        points = features.take(self.features, axis=1) * self.slopes
-        squares = np.square(points).sum(1, keepdims=True) + np.square(self.centres).sum(1)
-        distances = np.sqrt(np.maximum(squares - points @ (2 * self.centres.T), 0))
-        return np.max(self.radii - distances, axis=1)[:, None]
+        if type(features) is not np.ndarray or len(features) < LEAST_ROWS:
+            return self._depth([features], *self._arrays)
+        cost = Cost(features.shape[1] + 4 * len(self.radii), self.centres.size)
+        return Pass(self, Cover._depth, cost, packed=False).map(Rows(features), self._arrays, (1,))
+
+    @property
+    def graph(self) -> tuple[Any, ...]:
+        return (self.features.tobytes(),)
+
+    @cached_property
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.slopes, 2 * self.centres.T, np.square(self.centres).sum(1), self.radii]
+
+    def _depth(self, columns: Sequence[Array], *arrays: Array) -> Array:
+        slopes, twice_centres, centres_squares, radii = arrays
+        points = columns[0].take(self.features, axis=1) * slopes
+        squares = (points * points).sum(1, keepdims=True) + centres_squares
+        distances = np.sqrt(np.maximum(squares - points @ twice_centres, 0))
+        return np.max(radii - distances, axis=1)[:, None]
 
     def variance(self, features: Array) -> Array:
         """Of a standardised target. A function leaves its course as a parabola, then as a line."""
         if not len(self.radii):
             return 0.0
-        distance = np.maximum(-in_blocks(self.depth, features), 0)
+        distance = np.maximum(-self.depth(features), 0)
         return np.square(np.square(distance) / (distance + tuning.BENDING * self.radii.mean()))
 
     def room(self, features: np.ndarray) -> np.ndarray:
@@ -62,7 +83,7 @@ class Cover:
         if not len(self.radii):
             return np.ones((len(features), 1))
         margin = max(tuning.HOLE_MARGIN * self.slopes.max(), np.median(self.radii) / 2)
-        return in_blocks(self.depth, features) + margin
+        return self.depth(features) + margin
 
 
 @dataclass(frozen=True)

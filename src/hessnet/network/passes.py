@@ -23,25 +23,26 @@ if TYPE_CHECKING:
 
 LEAST_ROWS = 64
 _MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
-_LEAST_JOB_WORK, _LEAST_TRAINING_WORK = 2e8, 3e7  # below, a job ends before compiling has paid
+_LEAST_JOB_WORK, _LEAST_TRAINING_WORK = 1e9, 3e7  # below, a job ends before compiling has paid
 _MOST_PROGRAMS = 256
 
-_steps = ContextVar("steps", default=0)  # of the job that is running; 0 outside any
+_job = ContextVar[tuple[int, int] | None]("job", default=None)  # its steps and its networks
 _programs: dict[Any, Program | None] = {}
 
 
 @contextmanager
-def job(threads: int = 0, *, steps: int = 400) -> Iterator[None]:
+def job(threads: int = 0, *, steps: int = 400, networks: int = 1) -> Iterator[None]:
     """Work of a known length, such as a fit or a model's prediction, under `limited_threads`.
 
-    `steps` is about how many steps it trains any one shape of network for.
+    `steps` is about how many steps it trains any one shape of network for, and `networks`
+    how many its rows go through, which share their compiled code.
     """
-    token = _steps.set(steps)
+    token = _job.set((steps, networks))
     try:
         with limited_threads(threads):
             yield
     finally:
-        _steps.reset(token)
+        _job.reset(token)
 
 
 class _Network(Protocol):
@@ -73,11 +74,13 @@ class Pass:
         """
         if rows.count < LEAST_ROWS or not self._traceable or type(like) is not np.ndarray:
             return False
-        if not (steps := _steps.get()):
+        if not (running := _job.get()):
             return can_compile()
-        training = summed and self.network.activation
-        least = _LEAST_TRAINING_WORK / steps if training else _LEAST_JOB_WORK
-        return rows.count * self.cost.products >= least and can_compile()
+        (steps, networks), (values, products, *_) = running, self.cost
+        if summed and self.network.activation:
+            return rows.count * products * steps >= _LEAST_TRAINING_WORK and can_compile()
+        work = rows.count * networks * (products + PRODUCTS_PER_VALUE * values)
+        return work >= _LEAST_JOB_WORK and can_compile()
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
         """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""

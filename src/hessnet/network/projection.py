@@ -92,16 +92,24 @@ class Together:
         forms = defaultdict[Any, list[int]](list)
         for n, each in enumerate(projections):
             layers = [(layer.weights.ndim, layer.activation) for layer in each.layers]
-            stacks = each.layers and each.picks is not None
-            forms[(*layers, len(each.layers[-1].biases)) if stacks else n].append(n)
+            units = [len(layer.biases) for layer in each.layers[-1:]]
+            forms[n if each.picks is None else (*layers, *units)].append(n)
         self.order = [n for own in forms.values() for n in own]
         """The projections' places, in the order of their results."""
         groups = ([projections[n] for n in own] for own in forms.values())
-        self._stacks: list[Any] = [_Stacked(own) if own[1:] else own[0] for own in groups]
+        self._stacks: list[Any] = list(map(_joined, groups))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         parts = [stack(features) for stack in self._stacks]
         return np.concatenate(parts, 1) if parts[1:] else parts[0]
+
+
+def _joined(alike: list[Projection]) -> Projection | _Stacked:
+    if len(alike) == 1:
+        return alike[0]
+    if alike[0].layers:
+        return _Stacked(alike)
+    return Projection(np.concatenate([np.asarray(each.picks) for each in alike]))
 
 
 class _Stacked:

@@ -1,7 +1,7 @@
 """The shape of a numeric target's errors: Student's t, skewed, with a mean of 0."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import gammaln, ndtr, stdtr, stdtrit
@@ -19,7 +19,7 @@ class Shape:
     skew: float = 0.0
 
     def quantile(self, level: float) -> float:
-        return float(self._skewed(stdtrit(self.degrees, level)) - self._mean)
+        return self._quantile(float(level))
 
     def drawn(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self._skewed(rng.standard_t(self.degrees, count)) - self._mean
@@ -44,6 +44,10 @@ class Shape:
         first, last = (stdtr(self.degrees, side * self._t(end)) for end in (lower, upper))
         logs[wide] = np.log(np.abs(last - first) + 1e-300)
         return logs
+
+    @lru_cache(maxsize=4096)  # noqa: B019  A shape is two numbers, so keeping it costs nothing.
+    def _quantile(self, level: float) -> float:
+        return float(self._skewed(stdtrit(self.degrees, level)) - self._mean)
 
     @cached_property
     def variance(self) -> float:

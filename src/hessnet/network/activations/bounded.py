@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hessnet.arrays.namespace import Array, namespace
+from hessnet.arrays.namespace import Array, has_any, namespace
 from hessnet.network.activations.base import Activation
 
 
@@ -56,9 +56,9 @@ def logistic(a: Array) -> Array:
 
 def _mend_tails(slope: Array, a: Array, rate: int) -> Array:
     """Where the quick slope has cancelled, put rate² e / (1 + e)² with e = exp(−rate |a|)."""
-    xp = namespace(a)
     cancelled = slope < (1e-5 if a.itemsize == 8 else 1e-3)
-    if not xp.any(cancelled):
+    if not has_any(cancelled):
         return slope
+    xp = namespace(a)
     e = xp.exp(-rate * xp.abs(a))
     return xp.where(cancelled, rate * rate * e / ((1 + e) * (1 + e)), slope)

@@ -56,11 +56,11 @@ class Multinomial(OfClasses):
 
     def centred(self, a: Array) -> Array:
         """Only the differences between the logits matter."""
-        return a - a.mean(-2, keepdims=True)
+        return a - a.sum(-2, keepdims=True) / a.shape[-2]
 
     def pooled(self, variances: Array) -> Array:
         """The mean variance of the difference between two classes."""
-        return 2 * variances.sum(-2, keepdims=True) / (variances.shape[-2] - 1)
+        return variances.sum(-2, keepdims=True) * (2 / (variances.shape[-2] - 1))
 
     def checked_targets(self, targets: Array, rows: int, outputs: int) -> Array:
         xp = namespace(targets)
