@@ -22,6 +22,7 @@ PRODUCTS_PER_VALUE = 24
 
 # Work is counted in bytes of values made. A thread takes about this much of it to wake.
 _WAKING = 600_000
+_HANDING_OVER = 300_000  # to a thread that is watching for compiled work
 _TOTALS_BYTES = 1 << 30  # what the threads' own sums may take together
 _ROUND = 16  # lanes end on whole vectors of rows
 
@@ -99,6 +100,10 @@ class Rows:
         self.sum(fill, cost)
         return result
 
+    def single_blocks(self, cost: Cost) -> tuple[int, ...]:
+        """The edges of the lanes if each is one block, and else nothing."""
+        return _single_blocks(self.count, self.columns[0].itemsize, cost)
+
     def in_order(self, rows: int) -> Iterator[Block]:
         """Blocks of so many rows, for the rare job in which each depends on the one before."""
         return (self._block(start, start + rows) for start in range(0, self.count, rows))
@@ -117,15 +122,23 @@ def in_blocks(function: Callable[..., Array], *columns: Array, rows: int = 2000)
 
 
 @lru_cache(maxsize=1024)
+def _single_blocks(rows: int, itemsize: int, cost: Cost) -> tuple[int, ...]:
+    lanes = _lanes(rows, itemsize, cost, False)
+    return (0, *(lane[1] for lane in lanes)) if max(map(len, lanes)) == 2 else ()
+
+
+@lru_cache(maxsize=1024)
 def _lanes(rows: int, itemsize: int, cost: Cost, accelerated: bool) -> tuple[tuple[int, ...], ...]:
     """For each thread's run of blocks, their edges."""
     row_work = itemsize * (cost.values + cost.products // PRODUCTS_PER_VALUE)
-    lane_work = (_WAKING if cost.compiled else 6 * _WAKING) + 3 * itemsize * cost.total
+    lane_work = (_HANDING_OVER if cost.compiled else 6 * _WAKING) + 3 * itemsize * cost.total
     worth_waking = rows * row_work // lane_work
     room = _TOTALS_BYTES // (cost.total * itemsize)
     most = 1 if accelerated else min(room, worth_waking, rows // cost.least_rows)
     count = min(most, cores()) if most > 1 else 1
-    head_start = _WAKING // row_work // 2  # the calling thread works on while the others wake
+    head_start = (
+        (not cost.compiled) * _WAKING // row_work // 2
+    )  # the calling thread works on while the others wake
     inner = [(head_start + (rows - head_start) * i // count) for i in range(1, count)]
     ends = sorted({0, rows, *(min(rows, round(end / _ROUND) * _ROUND) for end in inner)})
     block_bytes = DEVICE_BLOCK_BYTES if accelerated else BLOCK_BYTES

@@ -16,9 +16,9 @@ _FEW_COLUMNS = 6  # up to which a product with each is quicker than one with all
 
 
 def gram(rows: Array) -> Array:
-    """`rows @ rows.T`. A large one is made in panels, since NumPy is slow to mirror the whole."""
-    size = len(rows)
-    if size < 16 * _PANEL or type(rows) is not np.ndarray:
+    """`rows @ rows.T`. In panels where NumPy would take long over mirroring the whole."""
+    size, depth = rows.shape
+    if size < 4 * min(max(depth, _PANEL), 4 * _PANEL) or type(rows) is not np.ndarray:
         return rows @ rows.T
     result, height = empty((size, size), rows), 2 * _PANEL
 

@@ -44,25 +44,24 @@ def kernel_addresses(kernels: Iterable[Kernel], dtype: np.dtype, registers: Regi
         emit(code, *arguments)
         code.builder.ret_void()
     if new:
-        engine = _engine(module)
+        engine = engine_for(module)
         _addresses.update({key: engine.get_function_address(name) for key, name in new.items()})
     return [_addresses[key] for key in keys]
 
 
 @cache
 def driver() -> Callable[..., None]:
-    """Calls a list of (kernel, table) on each block of rows in turn."""
-    signature = ir.FunctionType(ir.VoidType(), [INDEX] * 3 + [POINTER] * 2)
+    """Calls a list of (kernel, table) on each block of so many rows from `start` on."""
+    signature = ir.FunctionType(ir.VoidType(), [INDEX] * 4 + [POINTER] * 2)
     function = ir.Function(module := ir.Module(), signature, "run")
-    rows, block_rows, n_calls, calls, arrays = function.args
+    start, rows, block_rows, n_calls, calls, arrays = function.args
     builder = ir.IRBuilder(function.append_basic_block())
     code = Emitter(builder, np.dtype(float), host()[0])
     with code.loop(rows, block_rows) as first, code.loop(n_calls) as call:
         kernel = code.pointer(calls, code.offset(0, call, 2), _KERNEL.as_pointer())
         table = code.pointer(calls, code.offset(1, call, 2))
-        builder.call(
-            kernel, [code.least(builder.sub(rows, first), block_rows), first, table, arrays]
-        )
+        count = code.least(builder.sub(rows, first), block_rows)
+        builder.call(kernel, [count, builder.add(start, first), table, arrays])
     builder.ret_void()
     return machine_code(module)
 
@@ -72,10 +71,11 @@ def machine_code(module: Any) -> Callable[..., None]:
     kinds = [
         ctypes.c_int64 if a.type == INDEX else ctypes.c_void_p for a in module.globals["run"].args
     ]
-    return ctypes.CFUNCTYPE(None, *kinds)(_engine(module).get_function_address("run"))
+    return ctypes.CFUNCTYPE(None, *kinds)(engine_for(module).get_function_address("run"))
 
 
-def _engine(module: Any) -> Any:
+def engine_for(module: Any) -> Any:
+    """The machine code of a module or its text, which is kept for good."""
     target = binding.Target.from_triple(binding.get_process_triple())
     machine = target.create_target_machine(**host()[1], opt=2, jit=True)
     _engines.append(binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine))

@@ -1,14 +1,17 @@
 """From a pass written against the array namespace to a list of calls of machine code."""
 
+import ctypes
 import math
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 
 from hessnet.compiler import kernels
 from hessnet.compiler.calls import LITERALS, RESULT, Call, Calls
+from hessnet.compiler.crew import run_lanes
 from hessnet.compiler.emitter import ALIGNMENT, LINE_BYTES, LINE_STRIDE
 from hessnet.compiler.machine import driver, host, kernel_addresses
 from hessnet.compiler.schedule import NOT_ELEMENTWISE, schedule
@@ -63,6 +66,7 @@ class Program:
         code = kernel_addresses((call.kernel for call in calls), dtype, planner.registers)
         self._calls = np.c_[code, [table.ctypes.data for table in self._tables]].astype(np.uintp)
         self._run = driver()
+        self._driver = ctypes.cast(cast(Any, self._run), ctypes.c_void_p).value or 0
         self._settings = LINE_BYTES // dtype.itemsize, len(calls), self._calls.ctypes.data
         self._pointers = struct.Struct(f"{first_column + len(present)}P")
 
@@ -70,7 +74,17 @@ class Program:
         """Write the rows to `result`, or add the sums to it. All are C-ordered, of this dtype."""
         scratch = np.empty(self._scratch_bytes, np.uint8)
         arrays = scratch, result, self._literals, *vectors, *columns
-        self._run(rows, *self._settings, self._pointers.pack(*map(id, arrays)))
+        self._run(0, rows, *self._settings, self._pointers.pack(*map(id, arrays)))
+
+    def in_lanes(
+        self, edges: Sequence[int], vectors: list[Any], columns: list[Any], results: Sequence[Any]
+    ) -> None:
+        """The same on several threads, for the rows between each two `edges` and their result."""
+        scratches = [np.empty(self._scratch_bytes, np.uint8) for _ in results]
+        shared, records = list(map(id, (self._literals, *vectors, *columns))), list[int]()
+        for (start, stop), scratch, result in zip(pairwise(edges), scratches, results, strict=True):
+            records += start, stop - start, id(scratch), id(result), *shared
+        run_lanes((self._driver, *self._settings), records, len(results))
 
     def sums(self, totals: np.ndarray) -> dict[Any, np.ndarray]:
         """Each named sum, as a view of the totals."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -71,7 +71,7 @@ class Member:
             directions = covariance.root
         if directions is None:
             return self.posterior
-        return Sketched(**vars(self.posterior) | {"covariance": Sketch(directions)})
+        return replace(Sketched(**vars(self.posterior)), covariance=Sketch(directions))
 
     def inputs(self, features: Array) -> Array:
         return self.projection(features)

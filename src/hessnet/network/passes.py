@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -87,12 +89,7 @@ class Pass:
         if not (compiled := self._compiled(rows, vectors, summed=False)):
             return rows.map(self._on_arrays(vectors), self.cost, shape, vectors[0])
         result = np.empty((rows.count, *shape), vectors[0].dtype)
-
-        def fill(block: Block) -> Terms:
-            compiled.run(block, vectors, result[block.start :])
-            return ()
-
-        rows.sum(fill, compiled.cost)
+        compiled.fill(rows, vectors, result)
         return result
 
     def sum(self, rows: Rows, vectors: list[Array]) -> dict[Any, Array]:
@@ -105,7 +102,7 @@ class Pass:
         block = Block(0, rows.columns)
         if not (compiled := self._compiled(rows, vectors)):
             return dict(self._on_arrays(vectors)(block))
-        return compiled.program.sums(compiled.block_totals(block, vectors))
+        return compiled.program.sums(compiled.block_totals(rows.columns, vectors))
 
     def by_weights(self, rows: Rows, vectors: list[Array]) -> tuple[Array, float]:
         """The layers' sums as one packed vector, and the error if the pass gives it."""
@@ -166,13 +163,37 @@ class _Compiled:
     """Where the totals hold each weight's sum, and the error's."""
 
     def totals(self, rows: Rows, vectors: list[np.ndarray]) -> np.ndarray:
-        return rows.sum(lambda block: [(0, self.block_totals(block, vectors))], self.cost)[0]
+        if not (edges := rows.single_blocks(self.cost)):
+            return rows.sum(
+                lambda block: [(0, self.block_totals(block.columns, vectors))], self.cost
+            )[0]
+        if len(edges) == 2:
+            return self.block_totals(rows.columns, vectors)
+        each = [np.zeros(self.program.n_totals, vectors[0].dtype) for _ in edges[1:]]
+        self.program.in_lanes(edges, *_packed(vectors, rows.columns), each)
+        return reduce(iadd, each)
 
-    def block_totals(self, block: Block, vectors: list[np.ndarray]) -> np.ndarray:
-        self.run(block, vectors, totals := np.zeros(self.program.n_totals, vectors[0].dtype))
+    def block_totals(self, columns: Sequence[Array], vectors: list[np.ndarray]) -> np.ndarray:
+        totals = np.zeros(self.program.n_totals, vectors[0].dtype)
+        self.program(len(columns[0]), *_packed(vectors, columns), totals)
         return totals
 
-    def run(self, block: Block, vectors: list[np.ndarray], result: np.ndarray) -> None:
-        dtype = result.dtype
-        columns = [np.ascontiguousarray(c, dtype) for c in block.columns if c is not None]
-        self.program(len(columns[0]), list(map(np.ascontiguousarray, vectors)), columns, result)
+    def fill(self, rows: Rows, vectors: list[np.ndarray], result: np.ndarray) -> None:
+        def of_block(block: Block) -> Terms:
+            count = len(block.columns[0])
+            self.program(count, *_packed(vectors, block.columns), result[block.start :])
+            return ()
+
+        if not (edges := rows.single_blocks(self.cost)):
+            rows.sum(of_block, self.cost)
+        elif len(edges) == 2:
+            self.program(rows.count, *_packed(vectors, rows.columns), result)
+        else:
+            self.program.in_lanes(edges, *_packed(vectors, rows.columns), [result] * len(edges[1:]))
+
+
+def _packed(vectors: list[np.ndarray], columns: Sequence[Array]) -> tuple[list[Any], list[Any]]:
+    """As a program takes them."""
+    dtype = vectors[0].dtype
+    present = [np.ascontiguousarray(c, dtype) for c in columns if c is not None]
+    return list(map(np.ascontiguousarray, vectors)), present
