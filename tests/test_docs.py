@@ -53,6 +53,7 @@ def test_docstrings(name):
 
 
 @pytest.mark.parametrize("name", ["chained_modules", "early_stopping", "demo"])
+@pytest.mark.slow
 def test_an_example_runs(name, capfd):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     assert capfd.readouterr().out

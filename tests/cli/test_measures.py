@@ -44,6 +44,7 @@ def assert_as_in_python(path="t.hessnet", y=Y, family="auto", **known):
         (TABLE.assign(c=1 - ABOVE), ["--observed", "c"]),
     ],
 )
+@pytest.mark.slow
 def test_every_way_to_say_censored(command, table, options):
     summary = command(table, *options, "--test", "t.csv")
     assert list(summary["columns"]) == ["load"]

@@ -24,6 +24,7 @@ Y = np.tile([1.0, 3, 2, 5, 4, 0], 4) + np.random.default_rng(0).normal(0, 0.1, 2
 
 @pytest.mark.parametrize("dtype", [object, "string"])
 @pytest.mark.parametrize(("cells", "categories"), COLUMNS.values(), ids=COLUMNS)
+@pytest.mark.slow
 def test_a_frame_gives_the_commands_model(cells, categories, dtype, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X = pd.DataFrame({"x": pd.Series(cells * 4, dtype=dtype)})

@@ -27,6 +27,7 @@ Y = np.sin(X[:, 0]) + X[:, 1] + 0.1 * RNG.normal(size=80)
         "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other folds"
     },
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -40,6 +41,7 @@ def test_pipeline_grid_search_and_pickle():
 
 
 @pytest.mark.parametrize("committee", [1, "auto"])
+@pytest.mark.slow
 def test_the_model_follows_its_seed_and_not_its_threads(committee):
     inputs = RNG.normal(size=(1600, 3))
     targets = np.tanh(inputs).sum(1) + 0.1 * RNG.normal(size=1600)
@@ -52,6 +54,7 @@ def test_the_model_follows_its_seed_and_not_its_threads(committee):
     assert not np.array_equal(fitted(), fitted(random_state=1))
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "fit.py"
     script.write_text(

@@ -120,6 +120,7 @@ def test_a_planted_typo_ranks_first():
     assert worst.expected == pytest.approx(Y[17], abs=30)
 
 
+@pytest.mark.slow
 def test_a_wrong_label_ranks_first():
     labels = np.array(TRUTH > 0.3)
     labels[TRUTH.argmax()] = False
@@ -179,6 +180,7 @@ def test_effects_that_merely_cancel_are_not_relevant():
     assert hn.Regressor(hidden=()).fit(X, y).relevance_ == pytest.approx([0.08, 0.08, 1], abs=0.08)
 
 
+@pytest.mark.slow
 def test_a_row_that_alone_settles_a_weight_gets_a_sane_left_out_prediction():
     X = FRAME.assign(idle=FRAME.idle.mask(FRAME.index == 0))
     assert np.abs(hn.Regressor().fit(X, Y).leave_one_out(X, Y) - Y).max() < Y.std()

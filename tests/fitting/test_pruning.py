@@ -74,6 +74,7 @@ def test_an_estimator_can_be_pruned_to_so_many_inputs(committee):
 
 
 @pytest.mark.parametrize("edges", [[0], [-0.5, 0.5]])
+@pytest.mark.slow
 def test_a_pruned_classifier_keeps_its_log_loss(edges):
     labels, new_labels = (np.digitize(y + 0.3 * RNG.normal(size=400), edges) for y in (Y, NEW_Y))
     model = hn.Classifier().fit(X, labels)

@@ -57,6 +57,7 @@ def test_the_users_settings_neither_matter_nor_change(fitted, report):
 
 
 @pytest.mark.parametrize("quick_work", [0, np.inf], ids=["from the folds", "leave-one-out"])
+@pytest.mark.slow
 def test_a_typo_is_named_by_its_line(report, monkeypatch, quick_work):
     monkeypatch.setattr(findings, "_QUICK_WORK", quick_work)
     X, y = table()
@@ -83,6 +84,7 @@ def test_a_typo_is_named_by_its_line(report, monkeypatch, quick_work):
         (lambda X, noise: np.c_[X.flow, noise, 0 * noise], "mean for “y2”; there is", "“flow”"),
     ],
 )
+@pytest.mark.slow
 def test_the_opening_admits_a_weak_model(report, target, good, matters):
     X, _ = table()
     y = target(X, np.random.default_rng(1).normal(size=len(X)))
@@ -94,6 +96,7 @@ def test_the_opening_admits_a_weak_model(report, target, good, matters):
 
 @pytest.mark.parametrize("rows", [2, 5])
 @pytest.mark.parametrize("kind", [hn.Regressor, hn.Classifier])
+@pytest.mark.slow
 def test_a_tiny_table(report, kind, rows):
     X, y = np.arange(rows, dtype=float)[:, None], np.arange(rows) % 2
     page = report(kind(**SMALL).fit(X, y), X, y)

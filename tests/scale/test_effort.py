@@ -54,6 +54,7 @@ def test_a_killed_fit_goes_on_to_the_same_model(rows, stage, steps, tmp_path, sm
     np.testing.assert_array_equal(resumed.predict(X, True), whole.predict(X, True))
 
 
+@pytest.mark.slow
 def test_the_checkpoint_of_another_budget_or_seed_is_not_used(steps, tmp_path):
     X, y, _ = long_table(60)
     hn.Regressor(**SMALL, max_seconds=1e-6).fit(X, y, checkpoint=tmp_path / "c")
@@ -62,6 +63,7 @@ def test_the_checkpoint_of_another_budget_or_seed_is_not_used(steps, tmp_path):
         np.testing.assert_array_equal(found, model.fit(X, y).predict(X))
 
 
+@pytest.mark.slow
 def test_the_checkpoint_of_other_values_or_kinds_of_column_is_not_used(steps, tmp_path):
     X, y, _ = long_table(60)
     X["alloy"] = np.arange(60) % 3
@@ -80,6 +82,7 @@ def test_another_file_is_not_taken_for_a_checkpoint(content, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.slow
 def test_the_command_resumes_after_sigkill(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y, _ = long_table(400)
@@ -135,6 +138,7 @@ def test_time_left_follows_the_pace(monkeypatch, capsys):
     assert capsys.readouterr().err == "Reading\nReading: 25%, about 1:30 left\n"
 
 
+@pytest.mark.slow
 def test_members_and_restarts_in_other_processes_give_the_same(steps):
     X, y, _ = long_table(60)
     numbers, networks = X[["load", "heat"]].to_numpy(), [hn.Network([2, 8, 1])]

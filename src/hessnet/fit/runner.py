@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from hessnet import tuning
 from hessnet.arrays.jobs import jobs_at_once, run_jobs
 from hessnet.arrays.parts import Part, Parts
 from hessnet.network.passes import job
@@ -129,7 +130,7 @@ def _run_job(
 ) -> tuple[JobState, Any, float]:
     work, known, seconds = task
     started = time.monotonic()
-    with job(), within(seconds) as deadline:
+    with job(steps=tuning.FIT_STEPS), within(seconds) as deadline:
         state, outcome = work(known)
     cut = deadline.missed or bool(known and known["cut"])
     return state | {"cut": cut}, outcome, time.monotonic() - started

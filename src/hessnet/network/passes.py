@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import reduce
+from math import inf
 from operator import iadd
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,9 +27,16 @@ if TYPE_CHECKING:
 LEAST_ROWS = 64
 _MOST_VALUES, _MOST_TOTAL = 60_000, 12_000_000  # wider passes are all products, which suit BLAS
 _LEAST_JOB_WORK, _LEAST_TRAINING_WORK = 1e9, 3e7  # below, a job ends before compiling has paid
+_CALLING = 30_000  # multiply-adds that take as long as the calls of NumPy in a pass, on any rows
 _MOST_PROGRAMS = 256
 
-_job = ContextVar[tuple[int, int] | None]("job", default=None)  # its steps and its networks
+
+class _Job(NamedTuple):
+    steps: int
+    networks: int
+
+
+_job = ContextVar[_Job | None]("job", default=None)
 _programs: dict[Any, Program | None] = {}
 
 
@@ -39,7 +47,7 @@ def job(threads: int = 0, *, steps: int = 400, networks: int = 1) -> Iterator[No
     `steps` is about how many steps it trains any one shape of network for, and `networks`
     how many its rows go through, which share their compiled code.
     """
-    token = _job.set((steps, networks))
+    token = _job.set(_Job(steps, networks))
     try:
         with limited_threads(threads):
             yield
@@ -74,15 +82,15 @@ class Pass:
         with hidden layers are repeated: those are its training, which gains more as its calls
         are short.
         """
-        if rows.count < LEAST_ROWS or not self._traceable or type(like) is not np.ndarray:
+        if not rows.count or not self._traceable or type(like) is not np.ndarray:
             return False
-        if not (running := _job.get()):
-            return can_compile()
-        (steps, networks), (values, products, *_) = running, self.cost
-        if summed and self.network.activation:
-            return rows.count * products * steps >= _LEAST_TRAINING_WORK and can_compile()
-        work = rows.count * networks * (products + PRODUCTS_PER_VALUE * values)
-        return work >= _LEAST_JOB_WORK and can_compile()
+        (values, products, *_), running = self.cost, _job.get()
+        if running and summed and self.network.activation:
+            work = running.steps * (rows.count * products + _CALLING)
+            return work >= _LEAST_TRAINING_WORK and can_compile()
+        work = running.networks if running else inf
+        work *= rows.count * (products + PRODUCTS_PER_VALUE * values)
+        return rows.count >= LEAST_ROWS and work >= _LEAST_JOB_WORK and can_compile()
 
     def map(self, rows: Rows, vectors: list[Array], shape: tuple[int, ...]) -> Array:
         """`vectors` are weights as `Architecture.pass_weights` gives them, or stacks of such."""
