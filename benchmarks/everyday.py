@@ -6,14 +6,16 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import hessnet as hn
-from benchmarks.timing import machine, seconds
+from benchmarks.timing import machine
 
 SHAPES = {  # rows, columns, targets, classes
     "100 rows": (100, 4, 1, 0),
@@ -37,6 +39,12 @@ def table(rows, columns, targets, classes):
 def once(function, *arguments, **options):
     start = time.perf_counter()
     return function(*arguments, **options), time.perf_counter() - start
+
+
+def in_turn(calls, rounds, repeats=5):
+    """Each one's median time. They take turns, so that a machine's slow spells hit all alike."""
+    times = [[[once(call)[1] for _ in range(repeats)] for call in calls] for _ in range(rounds)]
+    return np.median(times, axis=(0, 2))
 
 
 def shown(time):
@@ -63,7 +71,7 @@ def of_shape(name, folder):
     path = Path(folder, "model")
     times = [
         fitting,
-        *((call(row), seconds(lambda call=call: call(row)))[1] for call in each),
+        *in_turn([partial(call, row) for call in each], 300),
         once(spread, many)[1] / len(many),
         once(model.save, path)[1],
         once(hn.load, path)[1],
@@ -79,28 +87,36 @@ def of_commands(folder):
     frame.assign(y=y).to_csv(Path(folder, "t.csv"), index=False)
     frame[:1].to_csv(Path(folder, "one.csv"), index=False)
     pd.concat([frame] * 1000).to_csv(Path(folder, "million.csv"), index=False)
-    lines = ["--help", "explain", "fit t.csv --target y", "predict t.hessnet one.csv"]
-    lines += ["predict t.hessnet million.csv", "refit t.hessnet t.csv", "prune t.hessnet t.csv"]
-    runs = {f"hessnet {line}": ["-m", "hessnet", *line.split()] for line in lines}
-    runs["hessnet export t.hessnet --out t.c"] = [
-        "-m",
-        "hessnet",
-        "export",
-        "t.hessnet",
-        "--out",
-        "t.c",
-    ]
-    runs |= {
-        code: ["-c", code] for code in ("from hessnet import Loss", "from hessnet import Regressor")
-    }
-    for name, arguments in runs.items():
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        taken = once(subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, **quiet)
-        yield f"| `{name}` | {shown(taken[1])} |"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+    def run(*arguments):
+        return partial(
+            subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, **quiet
+        )
+
+    long = ["fit t.csv --target y", "predict t.hessnet million.csv"]
+    for line in [*long, "refit t.hessnet t.csv", "prune t.hessnet t.csv"]:
+        yield f"| `hessnet {line}` | {shown(once(run('-m', 'hessnet', *line.split()))[1])} |"
+    codes = ["import pandas", "from hessnet import Loss", "from hessnet import Regressor"]
+    lines = ["--help", "explain", "explain t.hessnet", "predict t.hessnet one.csv"]
+    runs = {code: run("-c", code) for code in codes}
+    for line in [*lines, "export t.hessnet --out t.c"]:
+        runs[f"hessnet {line}"] = run("-m", "hessnet", *line.split())
+    times = in_turn(runs.values(), 5, repeats=1)
+    for name, taken in zip(runs, times, strict=True):
+        yield f"| `{name}` | {shown(taken)} | {taken / times[0]:.2f} × import pandas |"
+
     model, million = hn.load(Path(folder, "t.hessnet")), pd.concat([frame] * 1000)
     for name in ("predict", "predict_interval"):
         taken = once(getattr(model, name), million)[1]
         yield f"| `model.{name}` of a million rows | {shown(taken)} |"
+    process = GaussianProcessRegressor(kernels.RBF() + kernels.WhiteKernel(), optimizer=None)
+    process.fit(X, y)
+    theirs = 50 * in_turn([partial(process.predict, np.resize(X, (20_000, 8)), True)], 3, 1)[0]
+    yield f"| the exact process, likewise | {shown(theirs)} | hessnet takes {taken / theirs:.2f} |"
+    for bars in False, True:
+        hn.export(model, path := Path(folder, "t.c"), error_bars=bars)
+        yield f"| C with error_bars={bars} | {path.stat().st_size / 1e3:.0f} kB |"
 
 
 def main():
