@@ -140,7 +140,7 @@ HEAVIEST = 3  # times most rows' weight; however often a row counts, it shows on
 INPUT_POINTS = 128  # stand for the inputs' errors; fewer would blur a 95% interval
 AVERAGED_AWAY, MOST_AVERAGED = 0.8, 0.5  # of one network's chance error, by others of its kind
 SKETCH_ROWS = 400  # from which most of an error bar is noise, and a sketch will do for the rest
-# Of a member's sketch, and of all together. They leave 1 to 2% of luck in an error bar's width.
+# Of a member's sketch, and of all together. They leave 1 to 2% of luck in a usual error bar.
 LEAST_DIRECTIONS, ALL_DIRECTIONS = 8, 96
 MANY_GAPS = 12  # in a column, from which the errors that they cause show in the noise
 

@@ -78,6 +78,7 @@ def test_a_family_is_used_and_named(command, typed, family):
     assert hn.load("t.hessnet").family == {"y": family}
 
 
+@pytest.mark.slow
 def test_a_slip_is_named_unless_it_is_kept(command):
     table = X.assign(y=TRUTH + 900 * (X.index == 5))
     assert "wild on line 7;" in command(table)["notes"][-1]

@@ -58,6 +58,7 @@ def test_ctrl_c_in_a_fit(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+@pytest.mark.slow
 def test_a_kill_while_writing(name, tmp_path):
     (tmp_path / "t.csv").write_text(rows(300_000))
     (tmp_path / "out.csv").write_text("earlier")

@@ -68,6 +68,7 @@ def saved_tables(draw):
 
 @settings(max_examples=300)
 @given(saved_tables())
+@pytest.mark.slow
 def test_read_back_equal(saved):
     content, names, columns = saved
     table = read_table(content)

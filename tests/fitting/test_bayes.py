@@ -135,6 +135,7 @@ def test_rescaling_is_absorbed_by_the_weights(seed):
     )
 
 
+@pytest.mark.slow
 def test_the_consistent_prior_survives_rescaling_and_plain_decay_does_not():
     net, t, (a, b, c, d) = hn.Network([3, 4, 1]), np.sin(Y), (5.0, 2.0, 3.0, -4.0)
 

@@ -16,6 +16,7 @@ def example(monkeypatch):
         yield lambda number: runpy.run_path(str(folder / f"figure_{number}.py"))
 
 
+@pytest.mark.slow
 def test_more_units_fit_the_points_more_closely(example):
     script = example("5_9")
     errors = [script["fit"](hidden)[1].value for hidden in (1, 3, 10)]

@@ -38,6 +38,7 @@ def steps(monkeypatch):
 
 @pytest.mark.parametrize("rows", [300, 5000])
 @pytest.mark.parametrize("stage", ["Trying", "Training"])
+@pytest.mark.slow
 def test_a_killed_fit_goes_on_to_the_same_model(rows, stage, steps, tmp_path, small_limits):
     X, y, _ = long_table(rows)
     whole, all_steps = hn.Regressor(**SMALL).fit(X, y), len(steps)
