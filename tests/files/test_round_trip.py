@@ -5,6 +5,7 @@ import gzip
 import io
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -66,9 +67,9 @@ def saved_tables(draw):
     return gzip.compress(content) if draw(st.booleans()) else content, names, columns
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(saved_tables())
-@pytest.mark.slow
 def test_read_back_equal(saved):
     content, names, columns = saved
     table = read_table(content)
