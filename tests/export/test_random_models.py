@@ -1,5 +1,7 @@
 """Models of random tables, in every format."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,19 +35,26 @@ TARGETS = {
 
 @st.composite
 def models(draw):
-    """Each with some rows that it has not seen."""
-    rng = np.random.default_rng(draw(st.integers(0, 1000)))
     width, rows = draw(st.sampled_from([1, 2, 5, 13, 20])), draw(st.sampled_from([15, 60]))
     kinds = draw(st.lists(st.sampled_from(list(COLUMNS)), min_size=width, max_size=width))
+    hidden = draw(st.sampled_from([(), (2,), (3, 2)]))
+    names = draw(st.lists(st.sampled_from(list(TARGETS)), max_size=2, unique=True))
+    return draw(st.integers(0, 1000)), rows, tuple(kinds), hidden, tuple(names)
+
+
+@cache
+def fitted(seed, rows, kinds, hidden, names):
+    """With some rows that it has not seen."""
+    rng, width = np.random.default_rng(seed), len(kinds)
     Z = rng.normal(size=(rows + 6, width))
     X = pd.DataFrame({f"{kind} {d}": COLUMNS[kind](Z[:, d]) for d, kind in enumerate(kinds)})
     y = np.sin(Z[:rows, 0]) + Z[:rows, -1] / 2 + rng.normal(0, 0.2, rows)
-    shape = {"hidden": draw(st.sampled_from([(), (2,), (3, 2)])), "committee": rng.integers(1, 3)}
-    if names := draw(st.lists(st.sampled_from(list(TARGETS)), max_size=2, unique=True)):
+    shape = {"hidden": hidden, "committee": rng.integers(1, 3)}
+    if names:
         model = hn.Regressor(**shape, family={name: TARGETS[name][0] for name in names})
         y = pd.DataFrame({name: TARGETS[name][1](y) for name in names})
     else:
-        model, y = hn.Classifier(**shape), pd.qcut(y, draw(st.integers(2, 3)), labels=False)
+        model, y = hn.Classifier(**shape), pd.qcut(y, int(rng.integers(2, 4)), labels=False)
     return model.fit(X[:rows], y), X[rows:]
 
 
@@ -55,7 +64,7 @@ def models(draw):
 @given(case=models())
 @pytest.mark.slow
 def test_the_file_says_what_the_model_says(suffix, case, tmp_path_factory):
-    model, X = case
+    model, X = fitted(*case)
     if isinstance(model, hn.Classifier):
         wanted = {False: (model.predict_proba(X), 1.0)}
     else:

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import pickle
@@ -15,6 +16,7 @@ from keep_models import KEPT
 
 import hessnet as hn
 from hessnet.cli.process import run
+from hessnet.formats import model_file
 from hessnet.formats.archive import CHECKSUM, DOCUMENT, ModelFileError
 
 MODELS = sorted(KEPT.glob("*/*.hessnet"))
@@ -101,6 +103,17 @@ def first_member(document):
 def test_refusals(content, message, tmp_path):
     (tmp_path / "m").write_bytes(content)
     with pytest.raises(ModelFileError, match=message):
+        hn.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("place", [-1, 99, 2**62])
+def test_a_noise_network_cannot_name_a_feature_that_is_not_there(place, tmp_path):
+    model = hn.load(FOLDER / "regression.hessnet").model_
+    first, second = model.target.noises
+    first = dataclasses.replace(first, features=np.full_like(first.features, place))
+    target = dataclasses.replace(model.target, noises=[first, second])
+    model_file.save(dataclasses.replace(model, target=target), tmp_path / "m")
+    with pytest.raises(ModelFileError, match="a network's features"):
         hn.load(tmp_path / "m")
 
 

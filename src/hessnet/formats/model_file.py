@@ -178,8 +178,9 @@ def _check_columns(model: Model) -> None:
     require(len(whole) == D and (values < ends).all(), "the background")
     known = extremes.shape in ((0, 0), (2, len(model.target.output_names)))
     require(known and sums.shape[1] == D + 1, "the background")
-    for picks in (m.projection.picks for m in model.members if m.projection.picks is not None):
-        require(0 <= picks.min() <= picks.max() < len(encoder.column), "a member's features")
+    picked = [m.projection.picks for m in model.members if m.projection.picks is not None]
+    for picks in picked + [noise.features for noise in getattr(model.target, "noises", ())]:
+        require(((picks >= 0) & (picks < len(encoder.column))).all(), "a network's features")
     for own in model.structures:
         require(own.kind in ("units", "time") and own.widening.min() >= 0, "a structure")
         require(set(own.columns) <= set(range(D)), "a structure")
