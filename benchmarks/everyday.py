@@ -98,7 +98,7 @@ def of_commands(folder):
     for line in [*long, "refit t.hessnet t.csv", "prune t.hessnet t.csv"]:
         yield f"| `hessnet {line}` | {shown(once(run('-m', 'hessnet', *line.split()))[1])} |"
     codes = ["import pandas", "from hessnet import Loss", "from hessnet import Regressor"]
-    lines = ["--help", "explain", "explain t.hessnet", "predict t.hessnet one.csv"]
+    lines = ["--help", "explain", "explain t.hessnet --data t.csv", "predict t.hessnet one.csv"]
     runs = {code: run("-c", code) for code in codes}
     for line in [*lines, "export t.hessnet --out t.c"]:
         runs[f"hessnet {line}"] = run("-m", "hessnet", *line.split())
