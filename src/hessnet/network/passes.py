@@ -86,8 +86,8 @@ class Pass:
             return False
         (values, products, *_), running = self.cost, _job.get()
         if running and summed and self.network.activation:
-            work = running.steps * (rows.count * products + _CALLING)
-            return work >= _LEAST_TRAINING_WORK and can_compile()
+            training = running.steps * (rows.count * products + _CALLING)
+            return training >= _LEAST_TRAINING_WORK and can_compile()
         work = running.networks if running else inf
         work *= rows.count * (products + PRODUCTS_PER_VALUE * values)
         return rows.count >= LEAST_ROWS and work >= _LEAST_JOB_WORK and can_compile()
