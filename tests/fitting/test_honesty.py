@@ -6,6 +6,8 @@ import pytest
 
 import hessnet as hn
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"hidden": (4,), "committee": 2}
 
 
@@ -19,7 +21,6 @@ def rmse(errors):
 
 
 @pytest.mark.parametrize("settings", [{}, {"hidden": ()}], ids=["default", "linear"])
-@pytest.mark.slow
 def test_a_hole_is_marked_and_covered(settings):
     rng = np.random.default_rng(0)
     x = np.r_[rng.uniform(0, 3, 40), rng.uniform(7, 10, 40)][:, None]
@@ -33,7 +34,6 @@ def test_a_hole_is_marked_and_covered(settings):
     assert far > 30 * near
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("typo", [0, 3])
 def test_a_miss_within_the_models_own_doubt_is_no_slip(typo, monkeypatch, recwarn):
     rng = np.random.default_rng(0)
@@ -56,7 +56,6 @@ def test_few_rows_get_a_process_whose_slopes_are_right():
     assert model.jacobian(new)[:, 0] == pytest.approx(np.transpose(steps) / 2e-6, abs=1e-4)
 
 
-@pytest.mark.slow
 def test_repeated_units_are_found_and_new_ones_are_covered(tmp_path):
     rng, unit = np.random.default_rng(0), np.repeat(np.arange(130), 6)
     X = np.c_[rng.random((130, 2))[unit], np.tile(np.arange(6.0), 130)]
@@ -89,7 +88,6 @@ def test_independent_rows_and_a_factorial_design_have_no_structure():
         assert not model.model_.structures
 
 
-@pytest.mark.slow
 def test_a_lone_good_run_in_a_corner_is_kept():
     rng = np.random.default_rng(0)
     X = np.r_[rng.uniform(0, 0.7, (49, 2)), [[1, 1]]]
@@ -120,7 +118,6 @@ def test_breakdowns_count_in_the_mean_the_deviation_and_the_quantiles(seed):
     assert model.jacobian(at).ravel() == pytest.approx(np.ravel(steps) / 2e-6, rel=1e-4)
 
 
-@pytest.mark.slow
 def test_a_log_scale_does_not_hide_breakdowns():
     rng = np.random.default_rng(0)
     X = rng.random((1000, 3))

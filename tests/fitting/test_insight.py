@@ -7,6 +7,8 @@ from problems import assert_close
 
 import hessnet as hn
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 N = 200
 FRAME = pd.DataFrame(
@@ -88,7 +90,6 @@ def test_input_errors_draw_probabilities_towards_even():
     assert np.all(np.abs(unsure - 0.5) < np.abs(sure - 0.5))
 
 
-@pytest.mark.slow
 def test_leave_one_out_and_influence_track_warm_refits(fitted):
     model, y = fitted
     usual, rows = numbers(model, FRAME), np.arange(25)
@@ -120,7 +121,6 @@ def test_a_planted_typo_ranks_first():
     assert worst.expected == pytest.approx(Y[17], abs=30)
 
 
-@pytest.mark.slow
 def test_a_wrong_label_ranks_first():
     labels = np.array(TRUTH > 0.3)
     labels[TRUTH.argmax()] = False
@@ -152,7 +152,6 @@ def test_a_small_change_is_a_warm_refit_that_leaves_the_old_model_whole(fitted):
 
 @pytest.mark.filterwarnings("ignore::hessnet.OutlierWarning")
 @pytest.mark.parametrize("change", ["category", "gaps", "shift", "quieter", "typo", "half"])
-@pytest.mark.slow
 def test_a_large_change_gets_a_whole_fit(regressor, change):
     new = np.arange(N) < 12
     X, y = {
@@ -180,7 +179,6 @@ def test_effects_that_merely_cancel_are_not_relevant():
     assert hn.Regressor(hidden=()).fit(X, y).relevance_ == pytest.approx([0.08, 0.08, 1], abs=0.08)
 
 
-@pytest.mark.slow
 def test_a_row_that_alone_settles_a_weight_gets_a_sane_left_out_prediction():
     X = FRAME.assign(idle=FRAME.idle.mask(FRAME.index == 0))
     assert np.abs(hn.Regressor().fit(X, Y).leave_one_out(X, Y) - Y).max() < Y.std()

@@ -5,6 +5,8 @@ from problems import assert_close
 import hessnet as hn
 from hessnet.bayes.saliency import parts_of
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 X, NEW = RNG.normal(size=(2, 400, 5))
 TRUE = hn.Network([2, 2, 1])
@@ -74,7 +76,6 @@ def test_an_estimator_can_be_pruned_to_so_many_inputs(committee):
 
 
 @pytest.mark.parametrize("edges", [[0], [-0.5, 0.5]])
-@pytest.mark.slow
 def test_a_pruned_classifier_keeps_its_log_loss(edges):
     labels, new_labels = (np.digitize(y + 0.3 * RNG.normal(size=400), edges) for y in (Y, NEW_Y))
     model = hn.Classifier().fit(X, labels)

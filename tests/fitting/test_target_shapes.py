@@ -13,6 +13,8 @@ import hessnet as hn
 from hessnet.targets.errors import Shape
 from hessnet.targets.families import Family
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"hidden": (3,), "committee": 2}
 RNG = np.random.default_rng(0)
 X = RNG.random((2300, 2))
@@ -32,7 +34,6 @@ def fitted(family):
 
 
 @pytest.mark.parametrize("family", TARGETS, ids=str)
-@pytest.mark.slow
 def test_the_family_is_found_and_nothing_is_impossible(family):
     model, y = fitted(family), TARGETS[family][NEW]
     assert model.family_ == [family]
@@ -130,7 +131,6 @@ def test_weights_that_sum_to_one_count_as_ones():
     assert model.predict(X) == pytest.approx(fitted("real").predict(X), abs=0.01)
 
 
-@pytest.mark.slow
 def test_a_target_that_is_mostly_missing_costs_the_other_nothing(tmp_path):
     rare = np.where(np.arange(300) < 25, TARGETS["count"][OLD], np.nan)
     y = pd.DataFrame({"wave": np.sin(6 * A[OLD]), "rare": rare})
@@ -153,7 +153,6 @@ def test_a_limit_is_no_bound_and_what_lies_beyond_it_is_not_known():
     assert model.outside(ends).all()
 
 
-@pytest.mark.slow
 def test_expected_counts_are_right_on_average():
     model = hn.Regressor(**SMALL).fit(X, TARGETS["count"], np.full(len(X), 10))
     assert model.predict(X).mean() == pytest.approx(TARGETS["count"].mean(), rel=0.02)
