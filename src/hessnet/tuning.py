@@ -116,11 +116,11 @@ LEAST_SHARE = 0.07  # a kind that counts for less is not worth its members
 STACKING_QUANTILE, FAR_MISS = 0.97, 6.0  # rows that all candidates miss by far should not decide
 CONFIDENCE_PRIOR = 3.0  # or classes that were parted without error would make the model certain
 EVENNESS_PRIOR = 2.0  # against leaning on one candidate
+FIT_STEPS = 1000  # about what a fit takes in all; enough to repay compiling on any table
 
 # Finishing: the most steps, and the gain in nats below which they end. Leave-one-out and refit
 # need a true minimum, most of all where a single row counts for much.
 FINISHING_FEW, FINISHING_MANY, FEW_ROWS = (40, 0.005), (24, 0.02), 4000
-FIT_STEPS = 1000  # about what a fit takes in all; enough to repay compiling on any table
 FINISHING_DAMPING, LINEAR_UPDATES = 10, 4  # the new rows move the minimum; a line cannot overfit
 TRIAL_TIME, START_TIME, MEMBER_TIME, STAGE_TIME = 0.65, 0.35, 0.7, 0.6  # shares of a budget's rest
 

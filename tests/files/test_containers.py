@@ -78,7 +78,7 @@ def frames(frame):
     yield dd.from_pandas(frame, npartitions=2)
 
 
-@settings(max_examples=8, deadline=None)
+@settings(max_examples=12, deadline=None)
 @given(tables())
 @pytest.mark.slow
 def test_a_random_table_gives_the_same_model(table):

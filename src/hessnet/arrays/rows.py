@@ -136,9 +136,8 @@ def _lanes(rows: int, itemsize: int, cost: Cost, accelerated: bool) -> tuple[tup
     room = _TOTALS_BYTES // (cost.total * itemsize)
     most = 1 if accelerated else min(room, worth_waking, rows // cost.least_rows)
     count = min(most, cores()) if most > 1 else 1
-    head_start = (
-        (not cost.compiled) * _WAKING // row_work // 2
-    )  # the calling thread works on while the others wake
+    # The calling thread works on while the others wake.
+    head_start = 0 if cost.compiled else _WAKING // row_work // 2
     inner = [(head_start + (rows - head_start) * i // count) for i in range(1, count)]
     ends = sorted({0, rows, *(min(rows, round(end / _ROUND) * _ROUND) for end in inner)})
     block_bytes = DEVICE_BLOCK_BYTES if accelerated else BLOCK_BYTES

@@ -179,6 +179,7 @@ def _check_columns(model: Model) -> None:
     known = extremes.shape in ((0, 0), (2, len(model.target.output_names)))
     require(known and sums.shape[1] == D + 1, "the background")
     picked = [m.projection.picks for m in model.members if m.projection.picks is not None]
+    require(all(map(len, picked)), "a member's features")
     for picks in picked + [noise.features for noise in getattr(model.target, "noises", ())]:
         require(((picks >= 0) & (picks < len(encoder.column))).all(), "a network's features")
     for own in model.structures:

@@ -99,7 +99,11 @@ class Committee(tuple[Member, ...]):
     def outputs(self, features: Array) -> Array:
         """The members' moderated a, summed by their shares: (N, K)."""
         if self[0].network.likelihood.inverse_link:  # they depend on the variances
-            return in_blocks(self._moderated, features, rows=self._block_rows)
+            return in_blocks(
+                lambda rows: self._moderated(rows)[0].T @ self._shares,
+                features,
+                rows=self._block_rows,
+            )
         if not self._merges(features):
             return in_blocks(self._summed, features, rows=_BLOCK_ROWS)
         return self._merged.outputs(self._merged.forward(features)).T @ self._shares
@@ -109,8 +113,7 @@ class Committee(tuple[Member, ...]):
         if len(features) > (step := self._block_rows):
             blocks = [self.moments(features[n : n + step]) for n in range(0, len(features), step)]
             return tuple(np.concatenate(blocks, axis=1))
-        likelihood, (means, variances) = self[0].network.likelihood, self._own_moments(features)
-        means = likelihood.moderated(means, likelihood.pooled(variances))
+        means, variances = self._moderated(features)
         mean = means.T @ self._shares
         spread = variances + np.square(means - mean.T) if len(self) > 1 else variances
         return mean, spread.T @ self._shares
@@ -123,9 +126,10 @@ class Committee(tuple[Member, ...]):
             rows=_BLOCK_ROWS // 5,
         )
 
-    def _moderated(self, features: Array) -> Array:
+    def _moderated(self, features: Array) -> tuple[Array, Array]:
+        """Each member's moderated a and their variances, shaped (members, K, rows)."""
         likelihood, (means, variances) = self[0].network.likelihood, self._own_moments(features)
-        return likelihood.moderated(means, likelihood.pooled(variances)).T @ self._shares
+        return likelihood.moderated(means, likelihood.pooled(variances)), variances
 
     def _summed(self, features: Array) -> Array:
         return sum(self._each(lambda m: m.share * m.outputs(features), features))

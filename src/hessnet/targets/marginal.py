@@ -67,10 +67,8 @@ class Marginal:
             for _ in range(_HALVINGS):
                 middle = (low + high) / 2
                 below = self._mixed(self.shape.below((middle - self.locations) / self.scales))
-                low, high = (
-                    np.where(below < level, middle, low),
-                    np.where(below < level, high, middle),
-                )
+                short = below < level
+                low, high = np.where(short, middle, low), np.where(short, high, middle)
         y = self.family.value(self.centre + self.spread * low)
         return np.floor(y + 0.5) if self.family.name == "count" else y
 
